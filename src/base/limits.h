@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace aotscope {
+
+// Caps on whatever a few bytes of input could otherwise make arbitrarily large. Each is far above
+// what real files hold; docs/limits.md lists them.
+struct Limits {
+  // Levels in a signature, a nest of types, or any other recursive structure.
+  static constexpr unsigned nesting_depth = 128;
+  // Bytes in one spelled name. Generic substitution can double a name at each level.
+  static constexpr size_t name_length = 256 << 10;
+  // Bytes that one compressed stream or dehydrated region may expand to.
+  static constexpr uint64_t inflated_size = uint64_t{4} << 30;
+  // Bytes from the first method of an image to the end of its last.
+  static constexpr uint64_t code_span = uint64_t{4} << 30;
+  // Slots in one method's GC info, and bytes in all its decoded live sets.
+  static constexpr uint32_t gc_slots = 1 << 18;
+  static constexpr size_t gc_live_set_bytes = 256 << 20;
+  // Links followed in one chain: unwind info, a runtime's lists, redirections.
+  static constexpr uint32_t chain_length = 1 << 20;
+  // Frames in one thread's stack.
+  static constexpr uint32_t stack_frames = 1 << 20;
+  // Bytes in a line of text input that is searched for frames or addresses.
+  static constexpr size_t line_length = 16 << 20;
+  // Damage messages printed for one run; the rest are counted.
+  static constexpr unsigned damage_messages = 50;
+};
+
+}  // namespace aotscope

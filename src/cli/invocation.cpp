@@ -1,0 +1,164 @@
+#include "cli/invocation.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+#include <unistd.h>
+
+#include "base/escape.h"
+#include "base/parallel.h"
+#include "cli/signals.h"
+#include "open/opener.h"
+
+namespace aotscope {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool wants_color(const std::string& when, const FileOutput& output) {
+  if (when != "auto") return when == "always";
+  const char* no_color = std::getenv("NO_COLOR");
+  const char* terminal = std::getenv("TERM");
+  return output.is_terminal() && (no_color == nullptr || *no_color == '\0') &&
+         (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+SearchOptions with_progress(SearchOptions search) {
+  search.show_progress = ::isatty(STDERR_FILENO) != 0;
+  return search;
+}
+
+std::vector<std::string> files_under(const std::string& folder) {
+  std::vector<std::string> files;
+  std::error_code error;
+  fs::recursive_directory_iterator walk(folder, fs::directory_options::skip_permission_denied,
+                                        error);
+  for (; !error && walk != fs::end(walk); walk.increment(error)) {
+    if (std::error_code broken_link; walk->is_regular_file(broken_link)) {
+      files.push_back(walk->path().string());
+    }
+  }
+  if (error) throw_unusable("{}: {}", folder, error.message());
+  std::ranges::sort(files);
+  return files;
+}
+
+void explain(const SelectorMiss& miss, const std::string& path) {
+  tell_user(format("{}: no method matches '{}'", path, miss.selector));
+  for (const std::string& name : miss.near_names) tell_user(format("  did you mean {}?", name));
+}
+
+}  // namespace
+
+void tell_user(std::string_view message) {
+  Text line;
+  line << "aotscope: " << Printable{message} << '\n';
+  std::fwrite(line.view().data(), 1, line.size(), stderr);
+}
+
+std::vector<Option> CommonOptions::options() {
+  return {
+      {"--json", "", "Print JSON", &json},
+      {"-o,--output", "FILE", "Write to FILE, which appears whole or not at all", &output},
+      {"-j,--jobs", "N", "Use N threads (default: one for each CPU)", &jobs},
+      {"--color",
+       "WHEN",
+       "auto (on a terminal, unless NO_COLOR is set), always or never",
+       &color,
+       false,
+       {"auto", "always", "never"}},
+      {"--symbols", "PATH", "A file or folder of PDBs, debug files or referenced assemblies",
+       &search.symbol_paths},
+      {"--symbol-server", "URL", "Download missing files from this server", &search.symbol_servers},
+      {"--source-map", "FROM=TO", "Look under TO for sources recorded under FROM",
+       &search.source_maps},
+      {"--sysroot", "FOLDER", "Look under FOLDER for files recorded by absolute path",
+       &search.sysroot},
+  };
+}
+
+Invocation::Invocation(CommonOptions options)
+    : options_(std::move(options)),
+      diagnostics_([](Diagnostics::Severity severity, std::string_view message) {
+        tell_user(
+            format("{}{}", severity == Diagnostics::Severity::warning ? "warning: " : "", message));
+      }),
+      finder_(with_progress(options_.search), diagnostics_),
+      output_(options_.output.empty() || options_.output == "-"
+                  ? std::make_unique<FileOutput>()
+                  : std::make_unique<FileOutput>(options_.output)) {
+  remove_on_fatal_signal(output_->temporary_path());
+  // More threads than this gain nothing, and each one holds buffers.
+  const unsigned most_jobs = 4 * available_cpus();
+  view_ = {.json = options_.json,
+           .palette = Palette::of(!options_.json && wants_color(options_.color, *output_)),
+           .jobs = options_.jobs == 0 ? available_cpus() : std::min(options_.jobs, most_jobs)};
+}
+
+void Invocation::protect_input(const std::string& path) const {
+  if (options_.output.empty()) return;
+  std::error_code missing;
+  if (fs::equivalent(path, options_.output, missing) ||
+      fs::equivalent(path.substr(0, path.rfind('!')), options_.output, missing)) {
+    throw OutputFailed{format("cannot write {}: it is also an input", options_.output)};
+  }
+}
+
+Invocation::ImagePtr Invocation::open(const std::string& path) {
+  protect_input(path);
+  return opened_.emplace_back(open_image(path, environment()));
+}
+
+std::vector<Invocation::ImagePtr> Invocation::open_code(const std::string& path) {
+  const ImagePtr file = open(path);
+  std::vector<ImagePtr> images = file->members();
+  images.push_back(file);
+  std::erase_if(images,
+                [](const ImagePtr& image) { return !image->identity().why_no_code.empty(); });
+  if (images.empty()) tell_user(format("{}: {}", path, file->identity().why_no_code));
+  return images;
+}
+
+void Invocation::for_each_image(const std::vector<std::string>& paths,
+                                const std::function<void(const ImagePtr&, bool)>& visit) {
+  const auto visit_file = [&](const std::string& path, bool in_folder) {
+    protect_input(path);
+    try {
+      const ImagePtr image =
+          in_folder ? open_if_managed(path, environment()) : open_image(path, environment());
+      if (image) diagnostics_.attempt(path, [&] { visit(image, in_folder); });
+    } catch (const Error& error) {
+      tell_user(error.what());
+      (error.kind() == Error::Kind::damaged ? met_damaged_file_ : met_unusable_file_) = true;
+    }
+  };
+  for (const std::string& path : paths) {
+    if (std::error_code missing; fs::is_directory(path, missing)) {
+      for (const std::string& file : files_under(path)) visit_file(file, true);
+    } else {
+      visit_file(path, false);
+    }
+  }
+}
+
+ExitStatus Invocation::for_each_selection(const std::string& path,
+                                          const std::vector<std::string>& selectors,
+                                          const std::function<void(const Selection&)>& visit) {
+  const SelectorResult result =
+      select_methods(open_code(path), selectors, view_.jobs, diagnostics_);
+  for (const Selection& selection : result.selections) {
+    diagnostics_.attempt(selection.image().identity().path, [&] { visit(selection); });
+  }
+  for (const SelectorMiss& miss : result.misses) explain(miss, path);
+  return result.misses.empty() ? ExitStatus::done : ExitStatus::negative;
+}
+
+ExitStatus Invocation::finish(ExitStatus status) {
+  if (const uint64_t more = diagnostics_.withheld()) tell_user(format("and {} more errors", more));
+  if (status != ExitStatus::unusable) output_->commit();
+  if (status == ExitStatus::unusable || met_unusable_file_) return ExitStatus::unusable;
+  return diagnostics_.damaged() || met_damaged_file_ ? ExitStatus::damaged : status;
+}
+
+}  // namespace aotscope

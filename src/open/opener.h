@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/input.h"
+#include "image/image.h"
+#include "image/resolver.h"
+
+namespace aotscope {
+
+// Throws an Error that names the file and says why it can't be read.
+// "app!Library.dll" names one entry of the bundle "app".
+std::shared_ptr<const Image> open_image(const std::string& path, Environment environment);
+std::shared_ptr<const Image> open_image(const Input& input, Environment environment);
+
+// For walking folders: null for a file that holds no managed code, rather than an error.
+std::shared_ptr<const Image> open_if_managed(const std::string& path, Environment environment);
+
+}  // namespace aotscope
