@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "image/location.h"
@@ -11,11 +12,62 @@
 
 namespace aotscope {
 
+class Row;
+
+// What a method's GC info says about its frame. A format fills in the fields that it has.
+struct GcHeader {
+  // A bit for each register that a call may overwrite, and so that a caller does not report.
+  uint32_t scratch_registers = 0;
+  // 1 if a caller inside a range has the liveness of the byte before its return address.
+  uint8_t return_address_bias = 0;
+  // A frame whose funclet is running reports nothing, because the funclet has done so.
+  bool reports_only_leaf = false;
+
+  bool varargs = false;
+  bool has_tail_calls = false;
+  bool has_handlers = false;
+  bool has_localloc = false;
+  bool double_aligned = false;
+  bool edit_and_continue = false;
+  bool profiler_callbacks = false;
+  bool async = false;
+
+  std::optional<Register> frame_register;  // what Location::Base::fp stands for
+  std::string_view return_kind;            // "object", "scalar, byref" and so on
+  std::string_view generics_context_kind;  // "this", "method_desc" or "method_table"
+
+  // In bytes.
+  std::optional<uint32_t> prolog_size;
+  std::optional<uint32_t> epilog_size;
+  std::optional<uint32_t> frame_size;
+  std::optional<uint32_t> argument_size;
+  std::optional<uint32_t> outgoing_area;  // at sp; its slots are scratch
+  std::optional<uint32_t> edit_and_continue_area;
+  std::optional<uint32_t> edit_and_continue_frame;
+
+  std::optional<Location> security_object;
+  std::optional<Location> gs_cookie;
+  std::optional<Location> psp_sym;
+  std::optional<Location> generics_context;
+  std::optional<Location> reverse_pinvoke_frame;
+  std::optional<Location> this_pointer;  // where it is first kept alive
+  std::optional<OffsetRange> gs_cookie_range;
+  std::optional<OffsetRange> synchronized_range;
+
+  // A bit for each register that the prolog saves.
+  uint32_t saved_registers = 0;
+  uint32_t saved_float_registers = 0;
+  std::optional<uint32_t> dex_registers;
+};
+
 struct GcSlot {
   Location location;
   bool interior = false;
   bool pinned = false;
   bool tracked = true;  // an untracked slot is live throughout, and in no live set
+  bool pushed = false;  // an argument pushed for a call (x86), which aborted execution abandons
+
+  bool operator==(const GcSlot&) const = default;
 };
 
 // Names one of a GcMap's live sets. Points with the same set may share it.
@@ -33,18 +85,80 @@ struct InterruptibleRange {
   uint32_t change_count = 0;
 };
 
+// From `offset` to the next entry, `bytes` of arguments lie below the frame.
+struct PushedBytes {
+  uint32_t offset = 0;
+  uint32_t bytes = 0;
+};
+
+// A method that was inlined at a stack map.
+struct InlinedFrame {
+  std::optional<uint32_t> dex_method_index;
+  std::optional<uint32_t> dex_pc;
+};
+
+// Where a dex register's value is at a stack map.
+struct DexRegister {
+  enum class Kind : uint8_t {
+    dead,
+    stack,  // `value` is the offset from sp
+    constant,
+    in_register,
+    in_register_high,  // the upper half of a 64-bit register
+    in_float_register,
+    in_float_register_high,
+  };
+
+  Kind kind = Kind::dead;
+  int32_t value = 0;
+};
+
+// What ART records at a safepoint besides the live set.
+struct StackMap {
+  enum class Kind : uint8_t { normal, catch_entry, osr, debug };
+
+  Kind kind = Kind::normal;
+  std::optional<uint32_t> dex_pc;
+  uint32_t first_inlined = 0;  // into GcMap::inlined_frames; outermost first
+  uint32_t inlined_count = 0;
+  uint32_t first_dex_register = 0;  // into GcMap::dex_registers; v0 first, inlined frames' last
+  uint32_t dex_register_count = 0;
+};
+
 // Which registers and stack slots hold references, at each point where a collector may stop a
 // method. Decoders refill one in place, so a loop over methods does not allocate.
 struct GcMap {
   uint32_t code_length = 0;
+  GcHeader header;
   std::vector<GcSlot> slots;
-  std::vector<LivePoint> safepoints;  // by offset, which is a return address
+  std::vector<LivePoint> safepoints;  // by offset, which is a return address and may repeat
   std::vector<InterruptibleRange> ranges;
   std::vector<LivePoint> changes;  // by offset; each holds until the next, or its range's end
 
-  // Each live set is `words_per_set` words here, with a bit for each slot.
+  // Each live set is `words_per_set` words here, with a bit for each tracked slot. Those come
+  // first.
   std::vector<uint64_t> live_words;
   uint32_t words_per_set = 0;
+
+  // x86 only. Without a frame register, sp in a location is its value at the end of the prolog:
+  // the real sp plus the bytes pushed.
+  std::vector<PushedBytes> pushed_bytes;
+  std::vector<OffsetRange> no_gc_regions;
+
+  // ART only: a stack map for each safepoint, in the same order.
+  std::vector<StackMap> stack_maps;
+  std::vector<InlinedFrame> inlined_frames;
+  std::vector<DexRegister> dex_registers;
+
+  // Empties the map and keeps its memory.
+  void clear();
+  // Sizes live sets for this many slots. Call it before adding any.
+  void size_live_sets(size_t tracked_slots);
+  // Appends `count` empty sets and returns the first. Throws past Limits::gc_live_set_bytes.
+  LiveSetId add_live_sets(size_t count = 1);
+  void set_live(LiveSetId id, uint32_t slot) {
+    live_words[size_t{id} * words_per_set + slot / 64] |= uint64_t{1} << slot % 64;
+  }
 
   std::span<const uint64_t> live_set(LiveSetId id) const {
     return std::span(live_words).subspan(size_t{id} * words_per_set, words_per_set);
@@ -52,7 +166,20 @@ struct GcMap {
   std::span<const LivePoint> changes_in(const InterruptibleRange& range) const {
     return std::span(changes).subspan(range.first_change, range.change_count);
   }
+  std::span<const InlinedFrame> inlined_at(const StackMap& map) const {
+    return std::span(inlined_frames).subspan(map.first_inlined, map.inlined_count);
+  }
+  std::span<const DexRegister> dex_registers_at(const StackMap& map) const {
+    return std::span(dex_registers).subspan(map.first_dex_register, map.dex_register_count);
+  }
+  uint32_t pushed_bytes_at(uint32_t offset) const;
 };
+
+// Adds the fields that the header has, under their JSON names.
+void describe_gc_header(const GcHeader& header, const Cpu& cpu, Row& out);
+
+// "rbx", "r14:interior" or "fp-0x10:interior:pinned".
+void spell_slot(const GcSlot& slot, const Cpu& cpu, Text& out);
 
 // Calls visit(slot index) for each slot in a live set, in order.
 template <typename Visit>
