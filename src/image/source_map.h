@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "image/method.h"
@@ -32,15 +34,20 @@ struct SourceRow {
   SourceSpan span;
 };
 
+// The span in force at `offset`. Unknown before the first row.
+SourceSpan span_at(std::span<const SourceRow> rows, uint32_t offset);
+
 // A method that was inlined at some address, and where in it that address is.
 struct InlinedFrame {
   std::string name;
   std::optional<uint32_t> token;
   std::optional<uint32_t> bytecode_offset;
   SourceSpan span;
+  std::string_view linkage_name;  // set if `name` was demangled from it
 };
 
-// Code to source, for one image. Symbol files are looked for on first use.
+// Code to source, for one image. Symbol files are looked for on first use. Safe to query from
+// many threads.
 class SourceMap {
  public:
   virtual ~SourceMap() = default;
@@ -53,6 +60,12 @@ class SourceMap {
                           std::vector<InlinedFrame>& out) const {
     out.clear();
   }
+
+  // False if inlined_at never has an answer, so that a hot loop need not ask.
+  virtual bool has_inlined_frames() const { return true; }
+
+  // The method's mangled symbol, if its name was demangled from one.
+  virtual std::string_view linkage_name(const Method&) const { return {}; }
 
   // For a frame that is known by its bytecode alone.
   virtual SourceSpan span_of(uint32_t /*module*/, uint32_t /*token*/,
