@@ -18,6 +18,7 @@ void GcMap::clear() {
   ranges.clear();
   changes.clear();
   live_words.clear();
+  unlisted_calls.clear();
   pushed_bytes.clear();
   no_gc_regions.clear();
   stack_maps.clear();
@@ -38,6 +39,12 @@ LiveSetId GcMap::add_live_sets(size_t count) {
   }
   live_words.resize(words);
   return used / words_per_set;
+}
+
+LiveSetId GcMap::add_live_set(const uint64_t* words) {
+  const LiveSetId id = add_live_sets();
+  for (size_t i = 0; i < words_per_set; ++i) live_words[size_t{id} * words_per_set + i] = words[i];
+  return id;
 }
 
 uint32_t GcMap::pushed_bytes_at(uint32_t offset) const {
@@ -80,7 +87,6 @@ void describe_gc_header(const GcHeader& header, const Cpu& cpu, Row& out) {
     out.add("saved_float_mask", Hex{header.saved_float_registers});
   }
   number("dex_registers", header.dex_registers);
-  slot("this", header.this_pointer);
   slot("generics_context", header.generics_context);
   word("generics_context_kind", header.generics_context_kind);
   slot("security_object", header.security_object);
@@ -91,6 +97,7 @@ void describe_gc_header(const GcHeader& header, const Cpu& cpu, Row& out) {
   }
   slot("psp_sym", header.psp_sym);
   slot("reverse_pinvoke_frame", header.reverse_pinvoke_frame);
+  flag("synchronized", header.synchronized);
   if (header.synchronized_range) {
     out.add("synchronized_start", header.synchronized_range->start);
     out.add("synchronized_end", header.synchronized_range->end);
@@ -112,6 +119,7 @@ void spell_slot(const GcSlot& slot, const Cpu& cpu, Text& out) {
   spell_location(slot.location, cpu, out);
   if (slot.interior) out << ":interior";
   if (slot.pinned) out << ":pinned";
+  if (slot.holds_this) out << ":this";
 }
 
 }  // namespace aotscope

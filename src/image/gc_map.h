@@ -16,13 +16,14 @@ class Row;
 
 // What a method's GC info says about its frame. A format fills in the fields that it has.
 struct GcHeader {
-  // A bit for each register that a call may overwrite, and so that a caller does not report.
-  uint32_t scratch_registers = 0;
-  // 1 if a caller inside a range has the liveness of the byte before its return address.
-  uint8_t return_address_bias = 0;
-  // A frame whose funclet is running reports nothing, because the funclet has done so.
-  bool reports_only_leaf = false;
+  // The format's rules for a live-slot query.
+  uint32_t scratch_registers = 0;   // a bit for each register that a caller does not report
+  uint8_t return_address_bias = 0;  // 1 if a caller in a range is taken to be inside its call
+  bool parent_of_funclet_reports = false;  // its tracked slots; if not, the funclet has done so
+  bool aborted_drops_registers = false;    // and pushed arguments, but not `this`
+  bool aborted_reports_anywhere = false;   // not only inside a range
 
+  bool reports_only_leaf = false;
   bool varargs = false;
   bool has_tail_calls = false;
   bool has_handlers = false;
@@ -30,6 +31,7 @@ struct GcHeader {
   bool double_aligned = false;
   bool edit_and_continue = false;
   bool profiler_callbacks = false;
+  bool synchronized = false;
   bool async = false;
 
   std::optional<Register> frame_register;  // what Location::Base::fp stands for
@@ -50,7 +52,6 @@ struct GcHeader {
   std::optional<Location> psp_sym;
   std::optional<Location> generics_context;
   std::optional<Location> reverse_pinvoke_frame;
-  std::optional<Location> this_pointer;  // where it is first kept alive
   std::optional<OffsetRange> gs_cookie_range;
   std::optional<OffsetRange> synchronized_range;
 
@@ -64,8 +65,9 @@ struct GcSlot {
   Location location;
   bool interior = false;
   bool pinned = false;
-  bool tracked = true;  // an untracked slot is live throughout, and in no live set
-  bool pushed = false;  // an argument pushed for a call (x86), which aborted execution abandons
+  bool tracked = true;      // an untracked slot is live throughout, and in no live set
+  bool pushed = false;      // x86: an argument that waits for its call
+  bool holds_this = false;  // x86: kept alive for a lock or a generics context
 
   bool operator==(const GcSlot&) const = default;
 };
@@ -140,8 +142,10 @@ struct GcMap {
   std::vector<uint64_t> live_words;
   uint32_t words_per_set = 0;
 
-  // x86 only. Without a frame register, sp in a location is its value at the end of the prolog:
-  // the real sp plus the bytes pushed.
+  // x86 only. It lists no call at which only stack slots are live: these are the sets at such
+  // calls, by return address, each holding until the next.
+  std::vector<LivePoint> unlisted_calls;
+  // x86 only. There, sp in a location stands for the real sp plus the bytes pushed at that offset.
   std::vector<PushedBytes> pushed_bytes;
   std::vector<OffsetRange> no_gc_regions;
 
@@ -156,6 +160,8 @@ struct GcMap {
   void size_live_sets(size_t tracked_slots);
   // Appends `count` empty sets and returns the first. Throws past Limits::gc_live_set_bytes.
   LiveSetId add_live_sets(size_t count = 1);
+  // Appends a copy of `words_per_set` words.
+  LiveSetId add_live_set(const uint64_t* words);
   void set_live(LiveSetId id, uint32_t slot) {
     live_words[size_t{id} * words_per_set + slot / 64] |= uint64_t{1} << slot % 64;
   }
@@ -178,7 +184,7 @@ struct GcMap {
 // Adds the fields that the header has, under their JSON names.
 void describe_gc_header(const GcHeader& header, const Cpu& cpu, Row& out);
 
-// "rbx", "r14:interior" or "fp-0x10:interior:pinned".
+// "rbx", "r14:interior", "esi:this" or "fp-0x10:interior:pinned".
 void spell_slot(const GcSlot& slot, const Cpu& cpu, Text& out);
 
 // Calls visit(slot index) for each slot in a live set, in order.

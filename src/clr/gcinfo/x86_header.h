@@ -1,7 +1,7 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "base/bytes.h"
@@ -61,6 +61,10 @@ struct X86Header {
   bool has(Flag flag) const { return (flags & flag) != 0; }
   // A bit for each register, by its number.
   uint32_t saved_registers() const { return register_mask(flags); }
+  // The locals and the saved registers other than ebp.
+  uint32_t size_below_ebp() const {
+    return frame_size + 4 * std::popcount(flags & (edi_saved | esi_saved | ebx_saved));
+  }
 
   // Turns the encoding's four bits (edi, esi, ebx, ebp from the lowest) into register bits.
   static constexpr uint32_t register_mask(uint32_t bits) {
