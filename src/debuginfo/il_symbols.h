@@ -34,6 +34,8 @@ class IlSymbols {
 
  private:
   const IlPdb* pdb() const;
+  std::unique_ptr<IlPdb> open_pdb() const;
+  const std::vector<SourceRow>& sequence_points(uint32_t token) const;
 
   std::string path_;
   const PeFile& assembly_;
