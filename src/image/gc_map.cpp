@@ -1,6 +1,7 @@
 #include "image/gc_map.h"
 
 #include <algorithm>
+#include <array>
 #include <string>
 
 #include "base/error.h"
@@ -120,6 +121,35 @@ void spell_slot(const GcSlot& slot, const Cpu& cpu, Text& out) {
   if (slot.interior) out << ":interior";
   if (slot.pinned) out << ":pinned";
   if (slot.holds_this) out << ":this";
+}
+
+std::string_view stack_map_kind_name(StackMap::Kind kind) {
+  constexpr std::array<std::string_view, 4> names = {"default", "catch", "osr", "debug"};
+  return names.at(static_cast<size_t>(kind));
+}
+
+void spell_dex_register(DexRegister where, const Cpu& cpu, Text& out) {
+  using enum DexRegister::Kind;
+  switch (where.kind) {
+    case dead:
+      out << "dead";
+      break;
+    case stack:
+      spell_location({Location::Base::sp, where.value}, cpu, out);
+      break;
+    case constant:
+      out << '#' << where.value;
+      break;
+    case in_register:
+    case in_register_high:
+      spell_location({.value = where.value}, cpu, out);
+      break;
+    case in_float_register:
+    case in_float_register_high:
+      out << 'f' << where.value;
+      break;
+  }
+  if (where.kind == in_register_high || where.kind == in_float_register_high) out << ":high";
 }
 
 }  // namespace aotscope

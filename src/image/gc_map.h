@@ -169,6 +169,13 @@ struct GcMap {
   std::span<const uint64_t> live_set(LiveSetId id) const {
     return std::span(live_words).subspan(size_t{id} * words_per_set, words_per_set);
   }
+  bool live_set_equals(LiveSetId id, const uint64_t* words) const {
+    // Nearly every set is one word, for which a call to memcmp costs more than this loop.
+    for (const uint64_t word : live_set(id)) {
+      if (word != *words++) return false;
+    }
+    return true;
+  }
   std::span<const LivePoint> changes_in(const InterruptibleRange& range) const {
     return std::span(changes).subspan(range.first_change, range.change_count);
   }
@@ -186,6 +193,12 @@ void describe_gc_header(const GcHeader& header, const Cpu& cpu, Row& out);
 
 // "rbx", "r14:interior", "esi:this" or "fp-0x10:interior:pinned".
 void spell_slot(const GcSlot& slot, const Cpu& cpu, Text& out);
+
+// "default", "catch", "osr" or "debug".
+std::string_view stack_map_kind_name(StackMap::Kind kind);
+
+// "x19", "sp+0x10", "#5", "f8" or "dead"; ":high" marks the upper half of a register.
+void spell_dex_register(DexRegister where, const Cpu& cpu, Text& out);
 
 // Calls visit(slot index) for each slot in a live set, in order.
 template <typename Visit>

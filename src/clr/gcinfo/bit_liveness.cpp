@@ -15,7 +15,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <functional>
 #include <utility>
 #include <vector>
 
@@ -164,8 +163,13 @@ class PointerTable {
     pool_ = align_up(bits.position() + count * width, 8);
   }
 
-  uint64_t next() { return pointers_.bits(width_); }
-  uint64_t pool() const { return pool_; }
+  uint32_t next() { return static_cast<uint32_t>(pointers_.bits(width_)); }
+
+  // Only forwards: if entries could overlap, a small input could be read over and over.
+  void follow(uint32_t pointer, BitCursor& bits) const {
+    if (pool_ + pointer < bits.position()) bits.fail("two live sets overlap");
+    bits.seek(pool_ + pointer);
+  }
 
  private:
   BitCursor pointers_;
@@ -189,20 +193,20 @@ void read_safepoint_sets(BitCursor& bits, uint32_t slots, GcMap& out) {
   }
   const uint64_t width = uint64_t{read_unsigned(bits, BitEncoding::pointer_width)} + 1;
   PointerTable table(bits, count, width);
-  uint64_t end = 0;
-  uint64_t previous = UINT64_MAX;
-  LiveSetId id = 0;
-  for (LivePoint& point : out.safepoints) {
-    if (const uint64_t pointer = table.next(); pointer != previous) {
-      previous = pointer;
-      id = out.add_live_sets();
-      bits.seek(table.pool() + pointer);
-      read_set(bits, slots, words_of(id));
-      end = std::max(end, bits.position());
-    }
-    point.live = id;
+  thread_local std::vector<uint32_t> pointers;
+  pointers.clear();
+  for (LivePoint& point : out.safepoints) point.live = pointers.emplace_back(table.next());
+  std::ranges::sort(pointers);
+  pointers.erase(std::unique(pointers.begin(), pointers.end()), pointers.end());
+  for (const uint32_t pointer : pointers) {
+    table.follow(pointer, bits);
+    read_set(bits, slots, words_of(out.add_live_sets()));
   }
-  bits.seek(end);
+  // These are the map's first sets, so a pointer's rank is its set's id.
+  for (LivePoint& point : out.safepoints) {
+    point.live =
+        static_cast<LiveSetId>(std::ranges::lower_bound(pointers, point.live) - pointers.begin());
+  }
 }
 
 // Takes live sets at positions in the ranges laid end to end, and lists the changes in each range.
@@ -212,10 +216,7 @@ class ChangeWriter {
 
   // Positions ascend, and the first is 0.
   void add(uint32_t position, const uint64_t* set) {
-    if (position > 0 && std::ranges::equal(out_.live_set(current_),
-                                           std::span(set, out_.words_per_set), std::equal_to<>())) {
-      return;
-    }
+    if (position > 0 && out_.live_set_equals(current_, set)) return;
     open_ranges_before(position);
     current_ = out_.add_live_set(set);
     if (position == opened_length_) return;
@@ -298,8 +299,8 @@ void read_chunks(BitCursor& bits, uint32_t slots, uint32_t length, size_t words,
   PointerTable table(bits, (length - 1) / BitEncoding::chunk_size + 1, width);
   for (uint32_t start = 0; start < length; start += BitEncoding::chunk_size) {
     uint64_t offsets = start == 0 ? 1 : 0;
-    if (const uint64_t pointer = table.next(); pointer != 0) {
-      bits.seek(table.pool() + pointer - 1);
+    if (const uint32_t pointer = table.next(); pointer != 0) {
+      table.follow(pointer - 1, bits);
       offsets = chunk.read(bits) | 1;
     }
     for (; offsets != 0; offsets &= offsets - 1) {

@@ -220,7 +220,7 @@ class Decoder {
         open_lifetimes_[slot] += (*event & 1) != 0 ? 1 : -1;
         live_[slot / 64] ^= uint64_t{was_live != (open_lifetimes_[slot] > 0)} << slot % 64;
       }
-      if (out.empty() || !std::ranges::equal(map.live_set(out.back().live), live_)) {
+      if (out.empty() || !map.live_set_equals(out.back().live, live_.data())) {
         out.push_back({static_cast<uint32_t>(offset), map.add_live_set(live_.data())});
       }
       if (event == events_.end()) break;
