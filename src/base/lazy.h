@@ -18,7 +18,7 @@ class Lazy {
       const std::lock_guard lock(mutex_);
       if (failure_) std::rethrow_exception(failure_);
       try {
-        if (!value_) value_.emplace(make());
+        if (!value_) value_.emplace(Deferred<Make>{make});
       } catch (...) {
         failure_ = std::current_exception();
         throw;
@@ -31,6 +31,13 @@ class Lazy {
   bool ready() const { return ready_.load(std::memory_order_acquire); }
 
  private:
+  // Converts to a T in place, so that T need not be movable.
+  template <typename Make>
+  struct Deferred {
+    Make& make;
+    operator T() const { return make(); }
+  };
+
   mutable std::atomic<bool> ready_ = false;
   mutable std::optional<T> value_;
   mutable std::exception_ptr failure_;

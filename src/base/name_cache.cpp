@@ -2,6 +2,9 @@
 
 #include <new>
 
+#include "base/error.h"
+#include "base/limits.h"
+
 namespace aotscope {
 namespace {
 
@@ -11,7 +14,8 @@ thread_local Text spare_buffer;
 }  // namespace
 
 NameCache::NameCache(size_t count)
-    : entries_(static_cast<const uint32_t**>(std::calloc(count + 1, sizeof(void*))), std::free) {
+    : entries_(static_cast<const uint32_t**>(std::calloc(count + 1, sizeof(void*))), std::free),
+      bytes_left_(Limits::name_cache_bytes + count * 1024) {
   if (!entries_) throw std::bad_alloc();
 }
 
@@ -21,6 +25,8 @@ const uint32_t* NameCache::store(size_t index, Text name) const {
   uint32_t* entry = nullptr;
   {
     const std::lock_guard lock(mutex_);
+    if (name.size() > bytes_left_) throw_damaged("the names are far too long");
+    bytes_left_ -= name.size();
     entry = static_cast<uint32_t*>(arena_.allocate(sizeof *entry + name.size(), alignof(uint32_t)));
   }
   *entry = static_cast<uint32_t>(name.size());

@@ -36,6 +36,7 @@ class NameCache {
   // Each entry points to a length, which the text follows. calloc leaves unused pages untouched.
   std::unique_ptr<const uint32_t*[], decltype(&std::free)> entries_;
   mutable std::pmr::monotonic_buffer_resource arena_;
+  mutable size_t bytes_left_;
   mutable std::mutex mutex_;
 };
 

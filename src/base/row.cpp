@@ -17,6 +17,8 @@ Row& Row::add(std::string_view key, int64_t number) { return add_value(key, numb
 
 Row& Row::add(std::string_view key, Hex number) { return add_value(key, number); }
 
+Row& Row::add(std::string_view key, HexOffset offset) { return add_value(key, offset); }
+
 Row& Row::add(std::string_view key, std::string text) { return add_value(key, std::move(text)); }
 
 Row& Row::add(std::string_view key, std::vector<std::string> texts) {

@@ -16,12 +16,17 @@ namespace aotscope {
 
 struct Field;
 
+// An offset in code: hexadecimal in text, as in a listing, but a number in JSON.
+struct HexOffset {
+  uint32_t value;
+};
+
 // Named values that a view prints without knowing what they mean. This is how a runtime's own
 // headers and tables reach `info` and `dump`. Keys are literals, and are the JSON field names.
 class Row {
  public:
-  using Value =
-      std::variant<bool, int64_t, Hex, std::string, std::vector<std::string>, std::vector<Row>>;
+  using Value = std::variant<bool, int64_t, Hex, HexOffset, std::string, std::vector<std::string>,
+                             std::vector<Row>>;
 
   // Out of line, because Row and Field each hold the other.
   Row();
@@ -34,6 +39,7 @@ class Row {
   Row& add(std::string_view key, bool flag);
   Row& add(std::string_view key, int64_t number);
   Row& add(std::string_view key, Hex number);
+  Row& add(std::string_view key, HexOffset offset);
   Row& add(std::string_view key, std::string text);
   Row& add(std::string_view key, std::vector<std::string> texts);
   Row& add(std::string_view key, std::vector<Row> rows);

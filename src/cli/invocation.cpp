@@ -44,17 +44,20 @@ std::vector<std::string> files_under(const std::string& folder) {
   return files;
 }
 
-void explain(const SelectorMiss& miss, const std::string& path) {
-  tell_user(format("{}: no method matches '{}'", path, miss.selector));
-  for (const std::string& name : miss.near_names) tell_user(format("  did you mean {}?", name));
-}
-
 }  // namespace
 
 void tell_user(std::string_view message) {
   Text line;
   line << "aotscope: " << Printable{message} << '\n';
   std::fwrite(line.view().data(), 1, line.size(), stderr);
+}
+
+ExitStatus explain_misses(const std::vector<SelectorMiss>& misses, const std::string& path) {
+  for (const SelectorMiss& miss : misses) {
+    tell_user(format("{}: no method matches '{}'", path, miss.selector));
+    for (const std::string& name : miss.near_names) tell_user(format("  did you mean {}?", name));
+  }
+  return misses.empty() ? ExitStatus::done : ExitStatus::negative;
 }
 
 std::vector<Option> CommonOptions::options() {
@@ -150,8 +153,7 @@ ExitStatus Invocation::for_each_selection(const std::string& path,
   for (const Selection& selection : result.selections) {
     diagnostics_.attempt(selection.image().identity().path, [&] { visit(selection); });
   }
-  for (const SelectorMiss& miss : result.misses) explain(miss, path);
-  return result.misses.empty() ? ExitStatus::done : ExitStatus::negative;
+  return explain_misses(result.misses, path);
 }
 
 ExitStatus Invocation::finish(ExitStatus status) {

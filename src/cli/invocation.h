@@ -29,6 +29,9 @@ struct CommonOptions {
 // Prints "aotscope: message" on standard error, as plain text whatever the message holds.
 void tell_user(std::string_view message);
 
+// Says which selectors chose nothing, and suggests near names.
+ExitStatus explain_misses(const std::vector<SelectorMiss>& misses, const std::string& path);
+
 // One run of a command: its inputs, its output, and what went wrong on the way.
 class Invocation {
  public:

@@ -5,6 +5,7 @@
 #include <initializer_list>
 
 #include "base/error.h"
+#include "base/search.h"
 
 namespace aotscope::clr {
 namespace {
@@ -241,13 +242,8 @@ Guid MetadataTables::guid(Column column, uint32_t row) const {
 }
 
 uint32_t MetadataTables::lower_bound(Column column, uint32_t value) const {
-  uint32_t count = row_count(column.table);
-  if (count == 0) return 1;
-  uint32_t first = 1;
-  for (; count > 1; count -= count / 2) {
-    first += cell(column, first + count / 2 - 1) < value ? count / 2 : 0;
-  }
-  return first + (cell(column, first) < value ? 1 : 0);
+  return 1 + partition_index(row_count(column.table),
+                             [&](uint32_t index) { return cell(column, index + 1) < value; });
 }
 
 RowRange MetadataTables::equal_rows(Column column, uint32_t value) const {

@@ -36,6 +36,10 @@ struct Identity {
   Bytecode bytecode = Bytecode::none;
   uint64_t preferred_base = 0;  // what absolute addresses in the file assume
   std::string why_no_code;      // set if this kind of file never has methods of its own
+  // Points to the runtime's thread object throughout. May be a segment: see isa/cpu.h.
+  std::optional<Register> thread_register;
+  // Where a method's descriptor, which a cell may point to, keeps the address of its code.
+  uint32_t entry_point_offset = 0;
 };
 
 // What an address in an instruction stands for.
@@ -60,7 +64,9 @@ struct BuildIds {
 struct Table {
   std::string_view name;
   std::string_view summary;
+  // One of these is set. The second adds a method's lists of rows to `out`, if it has any.
   std::function<void(const RowSink&)> rows;
+  std::function<void(const Method&, Row& out)> method_rows;
 };
 
 // Gets each fault that Image::check_tables finds.
@@ -112,6 +118,8 @@ class Image {
 
   // Names an import cell, a thunk, a method's entry or a piece of data.
   virtual Target target_at(Rva address) const;
+  // Names the field or entry point at an offset from the thread register.
+  virtual Target thread_field(uint32_t /*offset*/) const { return {}; }
   // If the loader writes an absolute address at `field`, where that points.
   virtual std::optional<Rva> relocation_target(Rva field) const;
 

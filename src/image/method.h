@@ -20,6 +20,7 @@ struct Method {
   uint32_t module = 0;            // an index for Image::module_name
   std::optional<uint32_t> token;  // a metadata token or a dex method index
   std::optional<uint32_t> frame_size;
+  bool a32 = false;  // on arm, where all other code is Thumb-2
 
   uint32_t code_length() const { return size + cold_size; }
 

@@ -25,6 +25,7 @@ void write_json_value(const Row::Value& value, Text& out) {
                  [&](bool flag) { out << (flag ? "true" : "false"); },
                  [&](int64_t number) { out << number; },
                  [&](Hex hex) { out << '"' << hex << '"'; },
+                 [&](HexOffset offset) { out << offset.value; },
                  [&](const std::string& text) { out << JsonString{text}; },
                  [&](const std::vector<std::string>& texts) {
                    join(texts, ",", out << '[', [&](auto& text) { out << JsonString{text}; });
@@ -40,32 +41,6 @@ void write_json_value(const Row::Value& value, Text& out) {
 
 void write_key(std::string_view key, Text& out) {
   for (const char c : key) out << (c == '_' ? ' ' : c);
-}
-
-struct Column {
-  std::string_view key;
-  size_t width;
-};
-
-// A new key goes after the key that precedes it in its row, so optional fields keep their place.
-std::vector<Column> measure_columns(const std::vector<Row>& rows) {
-  // One long name should not push every later column off the screen.
-  constexpr size_t widest = 48;
-  std::vector<Column> columns;
-  Text cell;
-  for (const Row& row : rows) {
-    auto next = columns.begin();
-    for (const Field& field : row.fields()) {
-      auto column = std::ranges::find(columns, field.key, &Column::key);
-      if (column == columns.end()) column = columns.insert(next, {field.key, field.key.size()});
-      next = column + 1;
-      if (column->width >= widest) continue;
-      cell.clear();
-      write_value(field.value, cell);
-      column->width = std::max(column->width, std::min(cell.size(), widest));
-    }
-  }
-  return columns;
 }
 
 }  // namespace
@@ -90,6 +65,7 @@ void write_value(const Row::Value& value, Text& out) {
                  [&](bool flag) { out << (flag ? "yes" : "no"); },
                  [&](int64_t number) { out << number; },
                  [&](Hex hex) { out << hex; },
+                 [&](HexOffset offset) { out << Hex{offset.value}; },
                  [&](const std::string& text) { out << Printable{text}; },
                  [&](const std::vector<std::string>& texts) {
                    join(texts, ", ", out, [&](auto& text) { out << Printable{text}; });
@@ -115,13 +91,38 @@ void write_record(const Row& row, const Palette& palette, Text& out) {
   }
 }
 
-void write_table(const std::vector<Row>& rows, const Palette& palette, size_t indent, Text& out) {
-  if (rows.empty()) return;
-  const std::vector<Column> columns = measure_columns(rows);
+// A new key goes after the key that precedes it in its row, so optional fields keep their place.
+bool TableColumns::widen_for(const std::vector<Row>& rows) {
+  // One long name should not push every later column off the screen.
+  constexpr size_t widest = 48;
+  bool changed = false;
+  Text cell;
+  for (const Row& row : rows) {
+    auto next = columns_.begin();
+    for (const Field& field : row.fields()) {
+      auto column = std::ranges::find(columns_, field.key, &Column::key);
+      if (column == columns_.end()) {
+        column = columns_.insert(next, {field.key, field.key.size()});
+        changed = true;
+      }
+      next = column + 1;
+      if (column->width >= widest) continue;
+      cell.clear();
+      write_value(field.value, cell);
+      if (cell.size() <= column->width) continue;
+      column->width = std::min(cell.size(), widest);
+      changed |= next != columns_.end();
+    }
+  }
+  return changed;
+}
+
+void TableColumns::write(const std::vector<Row>& rows, const Palette& palette, size_t indent,
+                         Text& out) {
   // A cell pads only when another follows it, so no line ends in spaces.
   const auto write_line = [&](auto has_cell, auto write_cell) {
     size_t start = out.size() + indent;
-    for (const Column& column : columns) {
+    for (const Column& column : columns_) {
       if (has_cell(column)) {
         out.pad_to(start);
         write_cell(column);
@@ -129,15 +130,21 @@ void write_table(const std::vector<Row>& rows, const Palette& palette, size_t in
       start = std::max(start + column.width, out.size()) + 2;
     }
   };
-  out << palette.dim;
-  write_line([](const Column&) { return true; }, [&](const Column& c) { write_key(c.key, out); });
-  out << palette.reset << '\n';
+  if (widen_for(rows)) {
+    out << palette.dim;
+    write_line([](const Column&) { return true; }, [&](const Column& c) { write_key(c.key, out); });
+    out << palette.reset << '\n';
+  }
   for (const Row& row : rows) {
     const Row::Value* value = nullptr;
     write_line([&](const Column& c) { return (value = row.find(c.key)) != nullptr; },
                [&](const Column&) { write_value(*value, out); });
     out << '\n';
   }
+}
+
+void write_table(const std::vector<Row>& rows, const Palette& palette, size_t indent, Text& out) {
+  TableColumns().write(rows, palette, indent, out);
 }
 
 }  // namespace aotscope

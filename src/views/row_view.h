@@ -15,7 +15,24 @@ void write_json_line(const Row& row, Text& out);
 void write_value(const Row::Value& value, Text& out);
 // A field to a line. A list of rows becomes an indented table.
 void write_record(const Row& row, const Palette& palette, Text& out);
-// Aligned columns under their names. Rows need not all have the same fields.
+
+// Aligned columns under their names. Rows need not all have the same fields. A long table may be
+// written in several calls: the names are repeated only when the columns have had to change.
+class TableColumns {
+ public:
+  void write(const std::vector<Row>& rows, const Palette& palette, size_t indent, Text& out);
+
+ private:
+  struct Column {
+    std::string_view key;
+    size_t width;
+  };
+
+  bool widen_for(const std::vector<Row>& rows);
+
+  std::vector<Column> columns_;
+};
+
 void write_table(const std::vector<Row>& rows, const Palette& palette, size_t indent, Text& out);
 
 }  // namespace aotscope

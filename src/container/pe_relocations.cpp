@@ -1,0 +1,61 @@
+#include "container/pe_relocations.h"
+
+#include <algorithm>
+
+namespace aotscope {
+namespace {
+
+enum : uint8_t { absolute_32 = 3, thumb_move_pair = 7, absolute_64 = 10 };
+constexpr unsigned type_bits = 4;
+constexpr unsigned page_bits = 12;
+
+// The 16 bits that a Thumb-2 movw or movt scatters over its two halves.
+uint32_t thumb_immediate(uint32_t instruction) {
+  return (instruction & 0xf) << 12 | (instruction >> 10 & 1) << 11 | (instruction >> 28 & 7) << 8 |
+         (instruction >> 16 & 0xff);
+}
+
+}  // namespace
+
+PeRelocations::PeRelocations(const PeFile& pe) : pe_(pe) {
+  for (const PeFile::BaseRelocation& relocation : pe.base_relocations()) {
+    entries_.push_back(relocation.address.value << type_bits | relocation.type);
+  }
+  if (!std::ranges::is_sorted(entries_)) std::ranges::sort(entries_);
+  for (uint32_t i = 0; i < entries_.size(); ++i)
+    page_starts_.resize((entries_[i] >> (type_bits + page_bits)) + 1, i);
+  page_starts_.push_back(static_cast<uint32_t>(entries_.size()));
+}
+
+std::optional<Rva> PeRelocations::target_of(Rva field) const {
+  const uint64_t page = field.value >> page_bits;
+  if (page + 1 >= page_starts_.size()) return std::nullopt;
+  const auto end = entries_.begin() + page_starts_[page + 1];
+  const auto found =
+      std::lower_bound(entries_.begin() + page_starts_[page], end, field.value << type_bits);
+  if (found == end || *found >> type_bits != field.value) return std::nullopt;
+
+  const Bytes bytes = pe_.memory().try_from(field);
+  const uint8_t type = *found % (1 << type_bits);
+  if (!bytes.has(0, type == absolute_32 ? 4 : 8)) return std::nullopt;
+  switch (type) {
+    case absolute_32:
+      return Rva(bytes.u32(0) - pe_.image_base());
+    case absolute_64:
+      return Rva(bytes.u64(0) - pe_.image_base());
+    case thumb_move_pair:
+      return Rva((thumb_immediate(bytes.u32(0)) | thumb_immediate(bytes.u32(4)) << 16) -
+                 pe_.image_base());
+    default:
+      return std::nullopt;
+  }
+}
+
+std::string_view PeRelocations::type_name(uint8_t type) {
+  return type == absolute_32       ? "HIGHLOW"
+         : type == absolute_64     ? "DIR64"
+         : type == thumb_move_pair ? "THUMB_MOV32"
+                                   : "unknown";
+}
+
+}  // namespace aotscope

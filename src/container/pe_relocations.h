@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "container/pe.h"
+
+namespace aotscope {
+
+// Which fields of a PE image hold absolute addresses, and where those point.
+class PeRelocations {
+ public:
+  explicit PeRelocations(const PeFile& pe);
+
+  std::optional<Rva> target_of(Rva field) const;
+
+  static std::string_view type_name(uint8_t type);
+
+ private:
+  const PeFile& pe_;
+  std::vector<uint64_t> entries_;      // sorted; a field's address above its four-bit type
+  std::vector<uint32_t> page_starts_;  // where each 4 KiB page's entries start
+};
+
+}  // namespace aotscope

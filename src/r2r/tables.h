@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/row.h"
+#include "r2r/r2r_image.h"
+
+// The tables that only `dump` reads.
+
+namespace aotscope::r2r {
+
+// A row for each method that was inlined, with the methods that it was inlined into.
+void list_inlines(const R2rImage& image, const RowSink& sink);
+// A row for each method that has profile data.
+void list_pgo_data(const R2rImage& image, const RowSink& sink);
+
+}  // namespace aotscope::r2r
