@@ -5,10 +5,10 @@
 
 #include "base/escape.h"
 #include "base/inflate.h"
-#include "clr/metadata_tables.h"
 #include "container/pe.h"
+#include "debuginfo/debug_file.h"
 #include "debuginfo/il_pdb.h"
-#include "debuginfo/pdb_file.h"
+#include "debuginfo/msf.h"
 
 namespace aotscope {
 namespace {
@@ -27,20 +27,7 @@ std::optional<CodeView> il_codeview(const PeFile& assembly) {
 }
 
 FileRequest request_for(const std::string& path, const PeFile& assembly, const CodeView& wanted) {
-  const std::string_view own_name = file_name(path);
-  FileRequest request{.needed_by = path,
-                      .purpose = "there are no source lines",
-                      .names = {std::string(file_name(wanted.path)),
-                                format("{}.pdb", own_name.substr(0, own_name.rfind('.')))},
-                      .recorded_path = wanted.path,
-                      .mismatch =
-                          [wanted](const Input& candidate) {
-                            return clr::MetadataTables::has_signature(candidate.bytes)
-                                       ? portable_pdb_mismatch(candidate.bytes, wanted)
-                                       : PdbFile::mismatch(candidate.bytes, wanted);
-                          },
-                      .key = wanted.portable ? BuildKey::of_portable_pdb(wanted.guid)
-                                             : BuildKey::of_windows_pdb(wanted.guid, wanted.age)};
+  FileRequest request = pdb_request(path, wanted);
   for (const PeFile::DebugEntry& entry : assembly.debug_entries()) {
     constexpr std::string_view algorithm("SHA256\0", 7);
     if (entry.type == PeFile::DebugEntry::pdb_checksum &&

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <span>
@@ -49,6 +50,10 @@ class NativeSymbols final : public SourceMap {
  private:
   struct Found;
   const Found& found() const;
+  void open_debug_file(Found& found) const;
+  std::vector<FunctionSymbol> read_functions(std::optional<Rva> only_before) const;
+  std::vector<FunctionSymbol> read_elf_functions(const ElfFile& program,
+                                                 std::optional<Rva> only_before) const;
 
   std::string path_;
   Container container_;
@@ -56,6 +61,8 @@ class NativeSymbols final : public SourceMap {
   Inlining inlining_;
   Lazy<std::unique_ptr<Found>> found_;
   Lazy<std::vector<FunctionSymbol>> functions_;
+  Lazy<std::vector<uint8_t>> mini_debug_info_;
+  mutable std::atomic<unsigned> passes_ = 0;
 };
 
 BuildIds build_ids_of(NativeSymbols::Container container);
