@@ -38,7 +38,7 @@ Bytes Memory::join_pieces(ProcessAddress address, uint64_t size) const {
 }
 
 StoredMemory::StoredMemory(std::vector<Range> ranges) {
-  std::ranges::stable_sort(ranges, {}, &Range::start);
+  std::ranges::sort(ranges, {}, &Range::start);
   for (Range range : ranges) {
     range.bytes = range.bytes.clipped(0, UINT64_MAX - range.start.value);
     if (!ranges_.empty()) {
