@@ -1,31 +1,27 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <optional>
 
 #include "image/resolver.h"
+#include "open/search_options.h"
+#include "open/symbol_servers.h"
 
 namespace aotscope {
 
-// Where the user said to look.
-struct SearchOptions {
-  std::vector<std::string> symbol_paths;    // files or folders
-  std::vector<std::string> symbol_servers;  // URLs
-  std::vector<std::string> source_maps;     // FROM=TO
-  std::string sysroot;
-  bool show_progress = false;
-};
-
+// Looks beside the file that asks, where the user said, at the recorded path, in the system's debug
+// folder and on the user's servers, in that order, and takes the first file that passes the check.
 class FileFinder final : public Resolver {
  public:
-  FileFinder(SearchOptions options, Diagnostics& diagnostics)
-      : options_(std::move(options)), diagnostics_(diagnostics) {}
+  // Throws if an option is malformed.
+  FileFinder(SearchOptions options, Diagnostics& diagnostics);
 
   std::optional<Input> find(const FileRequest& request) override;
+  std::optional<Input> find_source(const SourceRequest& request) override;
 
  private:
   SearchOptions options_;
   Diagnostics& diagnostics_;
+  SymbolServers servers_;
 };
 
 }  // namespace aotscope
