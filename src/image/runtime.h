@@ -23,6 +23,7 @@ struct TransitionRecord {
   // The frame that it leads back to, with as many registers as it keeps. Nothing if it has none,
   // or is not in use.
   std::optional<Registers> caller;
+  bool threw = false;  // an exception left that frame, which will not go on from there
 };
 
 // A return address that the runtime replaced, to stop a thread for a collection.
@@ -73,6 +74,8 @@ class Runtime : public CodeSource {
   virtual ExceptionObject exception_at(ProcessAddress object) const = 0;
   // Nothing unless an object starts there.
   virtual std::optional<ObjectSummary> object_at(ProcessAddress object) const = 0;
+  // The start of the object that holds an address, where that can be told.
+  virtual std::optional<ProcessAddress> object_around(ProcessAddress) const { return std::nullopt; }
 
   // Such as ".NET 10.0.12 (CoreCLR)".
   virtual std::string description() const = 0;

@@ -37,7 +37,8 @@ Bytes Memory::join_pieces(ProcessAddress address, uint64_t size) const {
   return {joined_.emplace(address, std::move(copy))->second, "memory"};
 }
 
-StoredMemory::StoredMemory(std::vector<Range> ranges) {
+StoredMemory::StoredMemory(std::vector<Range> ranges, std::shared_ptr<const void> owner)
+    : owner_(std::move(owner)) {
   std::ranges::sort(ranges, {}, &Range::start);
   for (Range range : ranges) {
     range.bytes = range.bytes.clipped(0, UINT64_MAX - range.start.value);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -53,12 +54,14 @@ class StoredMemory final : public Memory {
     Bytes bytes;
   };
 
-  explicit StoredMemory(std::vector<Range> ranges);
+  // `owner` keeps the bytes alive.
+  StoredMemory(std::vector<Range> ranges, std::shared_ptr<const void> owner);
 
   Bytes piece_at(ProcessAddress address, uint64_t wanted) const override;
 
  private:
   std::vector<Range> ranges_;  // by address, and apart
+  std::shared_ptr<const void> owner_;
 };
 
 }  // namespace aotscope

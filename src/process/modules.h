@@ -29,11 +29,13 @@ class Modules : public CodeSource {
  public:
   // By address. Listing them opens none.
   virtual std::span<const Module> list() const = 0;
+  // The one whose file is mapped at an address, or null.
+  virtual const Module* module_at(ProcessAddress address) const = 0;
   // The dump's memory, with the read-only parts of modules filled in from their files.
   virtual const Memory& memory() const = 0;
 
   // The module whose header lies at an address. One that no mapping names is looked for under
-  // `recorded_path`. Null if it is missing, of which Diagnostics is warned once.
+  // `recorded_path`. Null if it is missing, which the user is told once.
   virtual const ModuleFile* file_at(ProcessAddress header,
                                     std::string_view recorded_path = {}) const = 0;
   // The same module as an Image, or null.

@@ -19,12 +19,14 @@ struct OsThread {
   Registers registers;
 };
 
-// A range of memory that maps a file. In a minidump, a whole loaded module.
+// A range of memory that maps a file.
 struct Mapping {
   ProcessAddress start;
   uint64_t size = 0;
   uint64_t file_offset = 0;
   std::string path;
+  // The range is a whole module as the loader laid it out, so `file_offset` says nothing.
+  bool whole_module = false;
   BuildKey key;  // if the dump records one
 
   bool contains(ProcessAddress address) const { return address.within(start, size); }
@@ -47,11 +49,14 @@ struct Process {
   std::optional<uint64_t> id;
   std::string command;
   std::vector<OsThread> threads;
-  std::vector<Mapping> mappings;  // by address
+  std::vector<Mapping> mappings;  // by address, and apart
+  std::string root;               // where this machine sees the process's root folder, if elsewhere
   std::optional<Fault> fault;
   // What the dump itself holds. Modules::memory adds what their files hold.
   std::shared_ptr<const Memory> memory;
 
+  // Sorts them, and drops any that overlaps the one before.
+  void set_mappings(std::vector<Mapping> found);
   const Mapping* mapping_at(ProcessAddress address) const;
 };
 

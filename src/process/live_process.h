@@ -1,0 +1,51 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "process/process.h"
+
+namespace aotscope {
+
+class LiveMemory;
+
+// A running Linux process on this machine. Its memory is read on demand and then kept.
+class LiveProcess {
+ public:
+  // Reads the mappings, and stops nothing. Throws if there is no such process or no right to it.
+  explicit LiveProcess(unsigned pid);
+
+  // Its threads are those of the last stop, under the ids that the process itself sees.
+  const Process& process() const { return process_; }
+
+  // Stops every thread, forgets the memory read so far, takes the registers and a copy of the
+  // stacks, calls `read`, and lets the threads go on.
+  //
+  // No signal is sent to the process. A thread of ours traces it, and the kernel resumes a process
+  // whose tracer has ended, so not even SIGKILL can leave it stopped.
+  void while_stopped(const std::function<void()>& read);
+
+  // Of all stops together.
+  std::chrono::microseconds time_stopped() const { return time_stopped_; }
+
+ private:
+  struct Region {
+    ProcessAddress start;
+    ProcessAddress end;
+  };
+
+  void read_mappings();
+  void copy_stack(ProcessAddress sp) const;
+  void name_threads();
+
+  unsigned pid_;
+  std::shared_ptr<LiveMemory> memory_;
+  Process process_;
+  std::vector<Region> regions_;  // every mapping, by address
+  std::chrono::microseconds time_stopped_{};
+};
+
+}  // namespace aotscope
