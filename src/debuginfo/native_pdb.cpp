@@ -214,21 +214,24 @@ std::string NativePdb::inlinee_name(uint32_t id) const {
 
 std::vector<FunctionSymbol> NativePdb::functions() const {
   std::vector<FunctionSymbol> functions;
+  std::vector<RangeIndex::Range> ranges;
   for (size_t index = 0; index < pdb_.module_count(); ++index) {
     for (const PdbProcedure& procedure : pdb_.module(index).procedures()) {
       if (const std::optional<Rva> address = address_of(procedure.start)) {
         functions.push_back({*address, procedure.size, 1, procedure.record.c_string(35)});
+        ranges.push_back({address->value, address->value + procedure.size});
       }
     }
   }
   // Code without debug information, and a PDB that was stripped for publishing, have only these.
+  const RangeIndex procedures(std::move(ranges));
   constexpr uint32_t section_is_executable = 0x20000000;
   for (Cursor cursor(pdb_.global_symbols()); !cursor.at_end();) {
     const auto [kind, data] = CodeViewRecord::read(cursor);
     if (kind != cv::S_PUB32) continue;
     const SectionOffset place = SectionOffset::read(data, 4);
     const std::optional<Rva> address = address_of(place);
-    if (address &&
+    if (address && !procedures.find(address->value) &&
         (sections_.u32(place.section * section_header_size - 4) & section_is_executable) != 0) {
       functions.push_back({.address = *address, .name = data.c_string(10)});
     }

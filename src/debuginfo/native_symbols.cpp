@@ -198,6 +198,8 @@ void NativeSymbols::rows(const Method& method, std::vector<SourceRow>& out) cons
   const Found& debug = found();
   const auto read = [&] { debug.lines->rows(method, has_inlined_frames(), out); };
   if (!debug.lines || !environment_.diagnostics.attempt(debug.path, read)) out.clear();
+  // A state machine's method starts with hidden points, so its prolog has no row.
+  if (inlining_ == Inlining::skip && !out.empty()) out.front().offset = 0;
 }
 
 void NativeSymbols::inlined_at(const Method& method, uint32_t offset,

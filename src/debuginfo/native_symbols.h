@@ -27,7 +27,8 @@ class PeFile;
 class NativeSymbols final : public SourceMap {
  public:
   using Container = std::variant<const ElfFile*, const PeFile*, const MachOFile*>;
-  // Reading inlined frames costs far more than reading lines, and NativeAOT records none.
+  // Reading inlined frames costs far more than reading lines, and NativeAOT records none, so
+  // `skip` is for managed code.
   enum class Inlining { read, skip };
 
   // `container` must outlive this.

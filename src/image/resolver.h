@@ -38,6 +38,8 @@ struct FileRequest {
   std::string recorded_path;       // where the file was when the asking file was made
   Mismatch mismatch;
   BuildKey key;  // used only with `mismatch`, which must then check that id
+  // If set, it is called in place of the warning, with why a file was refused or what servers said.
+  std::function<void(std::string details)> on_miss;
 };
 
 // A source file that a symbol file names.

@@ -210,7 +210,10 @@ std::optional<Input> FileFinder::find(const FileRequest& request) {
   search_disk(search, request, options_);
   std::vector<std::string> misses;
   if (!search.found) search.found = servers_.fetch(request, misses);
-  if (!search.found && !request.purpose.empty()) {
+  if (!search.found && request.on_miss) {
+    if (!search.rejection.empty()) misses.insert(misses.begin(), search.rejection);
+    request.on_miss(llvm::join(misses, "; "));
+  } else if (!search.found && !request.purpose.empty()) {
     diagnostics_.warn(request.needed_by, explain_miss(request, options_, search.rejection, misses));
   }
   return std::move(search.found);
