@@ -128,6 +128,9 @@ class ElfFile {
   std::optional<uint64_t> dynamic_value(uint64_t tag) const;
   // The pointers that the loader writes, from the REL, RELA and RELR tables, sorted by field.
   std::vector<Fixup> fixups() const;
+  // Where the pointer stored at `field` leads. Nothing if it is null, as it also is where the
+  // linker left the address to a RELA table alone.
+  std::optional<Rva> stored_pointer(Rva field) const;
 
  private:
   void read_header(Bytes file);
@@ -139,7 +142,6 @@ class ElfFile {
   ElfSymbols first_dynamic_symbols(uint64_t count) const;
   void read_relocations(Bytes table, bool has_addends, std::vector<Fixup>& out) const;
   void read_packed_relocations(Bytes table, std::vector<Fixup>& out) const;
-  uint64_t stored_pointer(Rva field) const;
 
   AddressSpace memory_;
   std::vector<ProgramHeader> program_headers_;

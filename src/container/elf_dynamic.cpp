@@ -119,7 +119,7 @@ void ElfFile::read_relocations(Bytes table, bool has_addends, std::vector<Fixup>
     const uint64_t addend = has_addends ? cursor.pointer(pointer_size()) : 0;
     const uint64_t kind = info & ((uint64_t{1} << symbol_shift) - 1);
     if (kind == kinds->relative) {
-      out.push_back({field, Rva(has_addends ? addend : stored_pointer(field))});
+      out.push_back({field, has_addends ? Rva(addend) : stored_pointer(field).value_or(Rva())});
     } else if (kind == kinds->absolute || kind == kinds->data_import ||
                kind == kinds->call_import) {
       const ElfSymbol symbol = symbols[info >> symbol_shift];
@@ -132,7 +132,9 @@ void ElfFile::read_relocations(Bytes table, bool has_addends, std::vector<Fixup>
 // An even word is the address of a field. An odd one is a bitmap of the words that follow.
 void ElfFile::read_packed_relocations(Bytes table, std::vector<Fixup>& out) const {
   const uint64_t width = pointer_size();
-  const auto add = [&](Rva field) { out.push_back({field, Rva(stored_pointer(field))}); };
+  const auto add = [&](Rva field) {
+    out.push_back({field, stored_pointer(field).value_or(Rva())});
+  };
   Rva next;
   for (Cursor cursor(table); cursor.remaining() >= width;) {
     const uint64_t word = cursor.pointer(pointer_size());
@@ -149,8 +151,10 @@ void ElfFile::read_packed_relocations(Bytes table, std::vector<Fixup>& out) cons
   }
 }
 
-uint64_t ElfFile::stored_pointer(Rva field) const {
-  return memory_.from(field, "relocated pointer").pointer(0, pointer_size()) - load_bias_;
+std::optional<Rva> ElfFile::stored_pointer(Rva field) const {
+  const uint64_t stored = memory_.from(field, "pointer").pointer(0, pointer_size());
+  if (stored == 0) return std::nullopt;
+  return Rva(stored - load_bias_);
 }
 
 }  // namespace aotscope
