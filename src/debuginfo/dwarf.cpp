@@ -112,7 +112,7 @@ class Dwarf final : public NativeLines {
 
   void rows(const Method& function, bool has_inlining, std::vector<SourceRow>& out) const override;
   void inlined_at(const Method& function, uint32_t offset,
-                  std::vector<InlinedFrame>& out) const override;
+                  std::vector<InlinedSource>& out) const override;
   std::vector<FunctionSymbol> functions() const override;
 
  private:
@@ -273,7 +273,7 @@ void Dwarf::rows(const Method& function, bool has_inlining, std::vector<SourceRo
 }
 
 void Dwarf::inlined_at(const Method& function, uint32_t offset,
-                       std::vector<InlinedFrame>& out) const {
+                       std::vector<InlinedSource>& out) const {
   const uint64_t start = base_ + function.address.value;
   const Unit* unit = unit_for(start);
   if (unit == nullptr) return;

@@ -27,7 +27,7 @@ class NativeLines {
                     std::vector<SourceRow>& out) const = 0;
   // Appends what was inlined at an offset, innermost first.
   virtual void inlined_at(const Method& function, uint32_t offset,
-                          std::vector<InlinedFrame>& out) const = 0;
+                          std::vector<InlinedSource>& out) const = 0;
   // In no order.
   virtual std::vector<FunctionSymbol> functions() const = 0;
 };

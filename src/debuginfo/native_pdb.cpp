@@ -103,7 +103,7 @@ class NativePdb final : public NativeLines {
 
   void rows(const Method& function, bool has_inlining, std::vector<SourceRow>& out) const override;
   void inlined_at(const Method& function, uint32_t offset,
-                  std::vector<InlinedFrame>& out) const override;
+                  std::vector<InlinedSource>& out) const override;
   std::vector<FunctionSymbol> functions() const override;
 
  private:
@@ -169,7 +169,7 @@ void NativePdb::rows(const Method& function, bool, std::vector<SourceRow>& out) 
 }
 
 void NativePdb::inlined_at(const Method& function, uint32_t offset,
-                           std::vector<InlinedFrame>& out) const {
+                           std::vector<InlinedSource>& out) const {
   const auto place = place_of(function.address + offset);
   if (!place) return;
   const std::vector<PdbProcedure>& procedures = place->module.procedures();

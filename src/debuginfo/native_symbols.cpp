@@ -203,7 +203,7 @@ void NativeSymbols::rows(const Method& method, std::vector<SourceRow>& out) cons
 }
 
 void NativeSymbols::inlined_at(const Method& method, uint32_t offset,
-                               std::vector<InlinedFrame>& out) const {
+                               std::vector<InlinedSource>& out) const {
   out.clear();
   if (!has_inlined_frames()) return;
   const Found& debug = found();

@@ -43,7 +43,7 @@ class NativeSymbols final : public SourceMap {
 
   void rows(const Method& method, std::vector<SourceRow>& out) const override;
   void inlined_at(const Method& method, uint32_t offset,
-                  std::vector<InlinedFrame>& out) const override;
+                  std::vector<InlinedSource>& out) const override;
   bool has_inlined_frames() const override { return inlining_ == Inlining::read; }
   std::string_view linkage_name(const Method& method) const override;
   std::optional<std::string_view> text_of(const SourceFile& file) const override;

@@ -38,7 +38,7 @@ struct SourceRow {
 SourceSpan span_at(std::span<const SourceRow> rows, uint32_t offset);
 
 // A method that was inlined at some address, and where in it that address is.
-struct InlinedFrame {
+struct InlinedSource {
   std::string name;
   std::optional<uint32_t> token;
   std::optional<uint32_t> bytecode_offset;
@@ -57,7 +57,7 @@ class SourceMap {
 
   // Replaces `out` with the methods inlined at an offset, innermost first.
   virtual void inlined_at(const Method&, uint32_t /*offset*/,
-                          std::vector<InlinedFrame>& out) const {
+                          std::vector<InlinedSource>& out) const {
     out.clear();
   }
 
