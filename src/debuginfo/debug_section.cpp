@@ -63,6 +63,12 @@ Bytes DebugSection::through(uint64_t offset) const {
   return {head_.get([&] { return inflate_head(); }), name_};
 }
 
+std::string_view DebugSection::string_at(uint64_t offset) const {
+  const std::string_view rest = through(offset).from(offset).chars();
+  const size_t end = rest.find('\0');
+  return end != std::string_view::npos ? rest.substr(0, end) : all().c_string(offset);
+}
+
 std::vector<uint8_t> DebugSection::inflate_all() const {
   if (encoding_ == Encoding::zlib) return inflate(Compression::zlib, stored_, size_);
   if (encoding_ == Encoding::unknown) stored_.fail(0, "is compressed in an unknown way");

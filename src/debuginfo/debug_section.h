@@ -24,6 +24,7 @@ class DebugSection {
   // The section from its start to some kilobytes past `offset` at least, for reading one short
   // record. A NativeAOT program's managed unit comes first, so its lines need megabytes less.
   Bytes through(uint64_t offset) const;
+  std::string_view string_at(uint64_t offset) const;
 
  private:
   enum class Encoding : uint8_t { plain, zlib, zstd, unknown };

@@ -142,16 +142,13 @@ void Unit::skip_attributes(Cursor& cursor, const Abbreviations::Abbreviation& ab
 }
 
 std::string_view Unit::string(Value value, const DebugSection& home) const {
-  const auto read = [](const DebugSection& section, uint64_t offset) {
-    return section.through(offset).c_string(offset);
-  };
-  if (value.form == DW_FORM_string) return read(home, value.number);
-  if (value.form == DW_FORM_strp) return read(sections_.str, value.number);
-  if (value.form == DW_FORM_line_strp) return read(sections_.line_str, value.number);
+  if (value.form == DW_FORM_string) return home.string_at(value.number);
+  if (value.form == DW_FORM_strp) return sections_.str.string_at(value.number);
+  if (value.form == DW_FORM_line_strp) return sections_.line_str.string_at(value.number);
   if (value.form == DW_FORM_strx || (value.form >= DW_FORM_strx1 && value.form <= DW_FORM_strx4)) {
     const unsigned width = header_.encoding.offset_size;
     const uint64_t at = root_.string_base.number + value.number * width;
-    return read(sections_.str, sections_.str_offsets.through(at).pointer(at, width));
+    return sections_.str.string_at(sections_.str_offsets.through(at).pointer(at, width));
   }
   return {};
 }

@@ -99,19 +99,23 @@ HttpReply SymbolServers::download(const std::string& server, const std::string& 
     return {Outcome::unreachable, unreachable_[server]};
   }
   DownloadProgress progress{file_name(request.names.front())};
+  uint64_t next_report = 0;
+  const auto report = [&](uint64_t received, uint64_t total) {
+    constexpr uint64_t step = 256 << 10;
+    progress.received = received;
+    progress.total = total;
+    if (!options_.on_progress || received < next_report) return;
+    next_report = received + step;
+    options_.on_progress(progress);
+  };
   HttpReply reply = http_get(
       {.url = format("{}/{}", llvm::StringRef(server).rtrim('/').str(), url_encoded(key)),
        .header = request.key.checksum.empty() ? "" : "SymbolChecksum: " + request.key.checksum,
        .size_limit = options_.download_limit,
        .timeout_seconds = options_.timeout_seconds,
-       .on_progress = [&](uint64_t received, uint64_t total) {
-         if (!options_.on_progress || received == progress.received) return;
-         progress.received = received;
-         progress.total = total;
-         options_.on_progress(progress);
-       }});
+       .on_progress = report});
   progress.finished = true;
-  if (progress.received > 0) options_.on_progress(progress);
+  if (next_report > 0) options_.on_progress(progress);
   if (reply.outcome == Outcome::unreachable) {
     const std::lock_guard lock(mutex_);
     unreachable_[server] = reply.problem;
