@@ -143,6 +143,7 @@ void LiveProcess::while_stopped(const std::function<void()>& read) {
   const auto restore =
       llvm::make_scope_exit([&] { ::pthread_sigmask(SIG_SETMASK, &before, nullptr); });
 
+  for (const int id : list_threads(pid_)) identity_of(static_cast<uint64_t>(id));
   std::exception_ptr failure;
   std::thread([&] {
     const auto start = std::chrono::steady_clock::now();
@@ -150,8 +151,12 @@ void LiveProcess::while_stopped(const std::function<void()>& read) {
       const ThreadStop stop(pid_);
       memory_->forget();
       process_.threads = stop.threads(*process_.cpu);
-      for (const OsThread& thread : process_.threads)
+      for (OsThread& thread : process_.threads) {
         copy_stack(thread.registers.sp(*process_.cpu));
+        const Identity& identity = identity_of(thread.id);
+        thread.name = identity.name;
+        thread.id = identity.own_id;
+      }
       read();
     } catch (...) {
       failure = std::current_exception();
@@ -160,18 +165,19 @@ void LiveProcess::while_stopped(const std::function<void()>& read) {
         std::chrono::steady_clock::now() - start);
   }).join();
   if (failure) std::rethrow_exception(failure);
-  name_threads();
 }
 
-void LiveProcess::name_threads() {
-  for (OsThread& thread : process_.threads) {
-    const std::string status = read_proc_file(format("/proc/{}/task/{}/status", pid_, thread.id));
-    for (llvm::StringRef line : llvm::split(status, '\n')) {
-      if (line.consume_front("Name:\t")) thread.name = line.str();
-      // One id for each nested namespace, and the process's own is the last.
-      if (line.starts_with("NSpid:")) thread.id = number_in(line.rsplit('\t').second, 10);
-    }
+const LiveProcess::Identity& LiveProcess::identity_of(uint64_t thread) {
+  const auto [identity, is_new] = identities_.try_emplace(thread, Identity{thread});
+  if (!is_new) return identity->second;
+  const std::string status = read_proc_file(format("/proc/{}/task/{}/status", pid_, thread));
+  for (llvm::StringRef line : llvm::split(status, '\n')) {
+    if (line.consume_front("Name:\t")) identity->second.name = line.str();
+    // One id for each nested namespace, and the process's own is the last.
+    if (line.starts_with("NSpid:"))
+      identity->second.own_id = number_in(line.rsplit('\t').second, 10);
   }
+  return identity->second;
 }
 
 }  // namespace aotscope

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -37,14 +38,21 @@ class LiveProcess {
     ProcessAddress end;
   };
 
+  struct Identity {
+    uint64_t own_id = 0;
+    std::string name;
+  };
+
   void read_mappings();
   void copy_stack(ProcessAddress sp) const;
-  void name_threads();
+  // Read before a stop where possible, to keep that short.
+  const Identity& identity_of(uint64_t thread);
 
   unsigned pid_;
   std::shared_ptr<LiveMemory> memory_;
   Process process_;
   std::vector<Region> regions_;  // every mapping, by address
+  std::map<uint64_t, Identity> identities_;
   std::chrono::microseconds time_stopped_{};
 };
 

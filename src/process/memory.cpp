@@ -22,6 +22,11 @@ Bytes Memory::read(ProcessAddress address, uint64_t size, const char* label) con
   return bytes;
 }
 
+ProcessAddress Memory::next_held(ProcessAddress absent) const {
+  constexpr uint64_t page_size = 4096;
+  return ProcessAddress(align_up(absent.value + 1, page_size));
+}
+
 Bytes Memory::join_pieces(ProcessAddress address, uint64_t size) const {
   std::vector<uint8_t> copy;
   while (copy.size() < size) {
@@ -60,6 +65,11 @@ Bytes StoredMemory::piece_at(ProcessAddress address, uint64_t /*wanted*/) const 
   if (after == ranges_.begin()) return {};
   const Range& range = *std::prev(after);
   return range.bytes.clipped(address - range.start, UINT64_MAX);
+}
+
+ProcessAddress StoredMemory::next_held(ProcessAddress absent) const {
+  const auto after = std::ranges::upper_bound(ranges_, absent, {}, &Range::start);
+  return after != ranges_.end() ? after->start : ProcessAddress(UINT64_MAX);
 }
 
 }  // namespace aotscope

@@ -39,6 +39,8 @@ class Memory {
   // The bytes from `address` on that lie in one piece, never copied. There may be more or fewer
   // than `wanted`, and none only if the first is absent.
   virtual Bytes piece_at(ProcessAddress address, uint64_t wanted) const = 0;
+  // Where present bytes may start again, after an absent one.
+  virtual ProcessAddress next_held(ProcessAddress absent) const;
 
  private:
   Bytes join_pieces(ProcessAddress address, uint64_t size) const;
@@ -58,6 +60,7 @@ class StoredMemory final : public Memory {
   StoredMemory(std::vector<Range> ranges, std::shared_ptr<const void> owner);
 
   Bytes piece_at(ProcessAddress address, uint64_t wanted) const override;
+  ProcessAddress next_held(ProcessAddress absent) const override;
 
  private:
   std::vector<Range> ranges_;  // by address, and apart

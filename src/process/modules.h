@@ -19,8 +19,9 @@ struct Module {
 
 // The bytes of a module, from the file of the same build or else from the dump.
 struct ModuleFile {
-  Input input;          // for a module in a single-file bundle, that entry alone
-  bool loaded = false;  // laid out by address, as the loader did, and not as in the file
+  Input input;           // for a module in a single-file bundle, that entry alone
+  bool loaded = false;   // laid out by address, as the loader did, and not as in the file
+  bool partial = false;  // rebuilt from the dump, with zeros for the pages that it lacks
 };
 
 // The modules of a process, each found and opened on first use. As a CodeSource it knows the code

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
-#include <set>
 #include <thread>
 
 #include <dirent.h>
@@ -16,8 +15,6 @@
 #include "process/register_context.h"
 
 namespace aotscope {
-namespace {
-
 std::set<int> list_threads(unsigned pid) {
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(format("/proc/{}/task", pid).c_str()),
                                                    ::closedir);
@@ -28,8 +25,6 @@ std::set<int> list_threads(unsigned pid) {
   }
   return ids;
 }
-
-}  // namespace
 
 ThreadStop::ThreadStop(unsigned pid) {
   // A thread that still runs may start another.

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "process/process.h"
 
 namespace aotscope {
+
+// Empty if the process has ended.
+std::set<int> list_threads(unsigned pid);
 
 // Holds all threads of a process still, with ptrace, for as long as it lasts. Make, use and destroy
 // it on one thread, and then end that thread: this releases any that never came to a halt.
