@@ -1,0 +1,100 @@
+#include "coreclr/assemblies.h"
+
+#include <algorithm>
+
+namespace aotscope::coreclr {
+namespace {
+
+struct Origin {
+  ProcessAddress base;  // of the image, be it flat or mapped
+  std::string path;     // empty if it came from a bundle or from memory
+};
+
+Origin origin_of(const Instance& clr, ProcessAddress module) {
+  const Layout::Module& at = clr.layout.module;
+  if (!at.pe_assembly) {
+    return {clr.pointer_or_null(module + at.base),
+            clr.utf16_at(clr.pointer_or_null(module + at.path))};
+  }
+  enum : uint64_t { assembly_image = 8, image_path = 16, image_layout = 120, layout_base = 8 };
+  const auto field = [&](ProcessAddress object, uint64_t offset) {
+    return object ? clr.pointer_or_null(object + offset) : ProcessAddress();
+  };
+  const ProcessAddress image = field(field(module, *at.pe_assembly), assembly_image);
+  return {field(field(image, image_layout), layout_base), clr.utf16_at(field(image, image_path))};
+}
+
+// Real metadata has no long run of zeros, so one is a page that the dump lacks.
+bool has_hole(Bytes metadata) {
+  constexpr int shortest_hole = 1024;
+  return !std::ranges::search_n(metadata.span(), shortest_hole, 0).empty();
+}
+
+std::unique_ptr<clr::Assembly> open_assembly(const ModuleFile& file) {
+  auto assembly = std::make_unique<clr::Assembly>(
+      file.input, file.loaded ? PeFile::Layout::loaded : PeFile::Layout::file);
+  if (file.partial && has_hole(assembly->cli_header().metadata_bytes(assembly->pe().memory()))) {
+    return nullptr;
+  }
+  assembly->metadata().module_name();
+  return assembly;
+}
+
+}  // namespace
+
+uint32_t Assemblies::index_of(ProcessAddress module) const {
+  const auto [slot, is_new] = indices_.try_emplace(module.value, entries_.size());
+  if (is_new) entries_.push_back({.module = module});
+  return slot->second;
+}
+
+const Assemblies::Entry& Assemblies::opened(uint32_t module) const {
+  Entry& entry = entries_[module < entries_.size() ? module : none];
+  if (entry.module && !std::exchange(entry.opened, true)) open(entry);
+  return entry;
+}
+
+void Assemblies::open(Entry& entry) const {
+  const Origin origin = origin_of(clr_, entry.module);
+  const ModuleFile* file = nullptr;
+  try {
+    if (origin.base) file = clr_.modules.file_at(origin.base, origin.path);
+    if (file != nullptr) entry.assembly = open_assembly(*file);
+  } catch (const Error& error) {
+    if (file == nullptr || !file->partial) {
+      clr_.environment.diagnostics.damage(file ? file->input.path : clr_.process.path, error);
+    }
+  }
+  if (entry.assembly) {
+    entry.symbols =
+        std::make_unique<IlSymbols>(file->input.path, entry.assembly->pe(), clr_.environment);
+  }
+
+  std::string& name = entry.file_name;
+  name = aotscope::file_name(origin.path);
+  if (name.empty() && entry.assembly) name = entry.assembly->metadata().module_name();
+  // A small dump may have the mapping and not the path.
+  const Module* mapped = name.empty() ? clr_.modules.module_at(origin.base) : nullptr;
+  if (mapped != nullptr && mapped->header == origin.base) name = aotscope::file_name(mapped->path);
+  if (name.empty()) {
+    name = clr_.utf8_at(clr_.pointer_or_null(entry.module + clr_.layout.module.simple_name));
+  }
+  if (name.empty()) name = format("module_{:x}", entry.module.value);
+}
+
+const clr::Metadata* Assemblies::metadata(uint32_t module) const {
+  const Entry& entry = opened(module);
+  return entry.assembly ? &entry.assembly->metadata() : nullptr;
+}
+
+std::string_view Assemblies::assembly_name(uint32_t module) const {
+  std::string_view name = file_name(module);
+  if (name.ends_with(".dll")) name.remove_suffix(4);
+  return name;
+}
+
+std::string_view Assemblies::file_name(uint32_t module) const { return opened(module).file_name; }
+
+const IlSymbols* Assemblies::symbols(uint32_t module) const { return opened(module).symbols.get(); }
+
+}  // namespace aotscope::coreclr
