@@ -16,8 +16,9 @@ void Bytes::fail(uint64_t offset, std::string_view cause) const {
 }
 
 void Bytes::fail_bounds(uint64_t offset, uint64_t count) const {
-  fail(offset, offset > size_ ? format("{} bytes past the end", offset - size_)
-                              : format("cut short: needs {} bytes, has {}", count, size_ - offset));
+  fail(offset, offset > size_
+                   ? format("truncated, or a wrong offset: {} bytes past the end", offset - size_)
+                   : format("truncated: needs {} bytes, has {}", count, size_ - offset));
 }
 
 }  // namespace aotscope

@@ -8,6 +8,9 @@ namespace aotscope {
 
 void Diagnostics::warn(std::string_view path, std::string_view message) {
   const std::lock_guard lock(mutex_);
+  // A filter may run for days, and meet any number of files.
+  constexpr size_t most_remembered = 10000;
+  if (seen_.size() >= most_remembered) seen_.clear();
   const auto [line, is_new] = seen_.insert(format("{}: {}", path, message));
   if (is_new && listener_) listener_(Severity::warning, *line);
 }

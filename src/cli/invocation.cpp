@@ -24,8 +24,26 @@ bool wants_color(const std::string& when, const FileOutput& output) {
          (terminal == nullptr || std::string_view(terminal) != "dumb");
 }
 
+// A terminal gets one line that is rewritten, and a log one line for each file.
+void show_progress(const DownloadProgress& progress) {
+  if (::isatty(STDERR_FILENO) == 0) {
+    if (progress.finished)
+      tell_user(format("downloading {}: {} bytes received", progress.name, progress.received));
+    return;
+  }
+  Text line;
+  line << "\r\x1b[K";
+  if (!progress.finished) {
+    line << "aotscope: downloading " << Printable{progress.name} << ": "
+         << progress.received / 1024;
+    if (progress.total != 0) line << " of " << progress.total / 1024;
+    line << " KiB";
+  }
+  std::fwrite(line.view().data(), 1, line.size(), stderr);
+}
+
 SearchOptions with_progress(SearchOptions search) {
-  search.show_progress = ::isatty(STDERR_FILENO) != 0;
+  search.on_progress = show_progress;
   return search;
 }
 
@@ -74,6 +92,10 @@ std::vector<Option> CommonOptions::options() {
       {"--symbols", "PATH", "A file or folder of PDBs, debug files or referenced assemblies",
        &search.symbol_paths},
       {"--symbol-server", "URL", "Download missing files from this server", &search.symbol_servers},
+      {"--symbol-cache", "FOLDER", "Keep downloads here (default: ~/.cache/aotscope/symbols)",
+       &search.cache_folder},
+      {"--symbol-timeout", "SECONDS", "Give up on a silent server after this long (default: 30)",
+       &search.timeout_seconds},
       {"--source-map", "FROM=TO", "Look under TO for sources recorded under FROM",
        &search.source_maps},
       {"--sysroot", "FOLDER", "Look under FOLDER for files recorded by absolute path",
@@ -106,6 +128,19 @@ void Invocation::protect_input(const std::string& path) const {
       fs::equivalent(path.substr(0, path.rfind('!')), options_.output, missing)) {
     throw OutputFailed{format("cannot write {}: it is also an input", options_.output)};
   }
+}
+
+std::optional<Input> Invocation::protected_input(std::optional<Input> input) const {
+  if (input) protect_input(input->path);
+  return input;
+}
+
+std::optional<Input> Invocation::find(const FileRequest& request) {
+  return protected_input(finder_.find(request));
+}
+
+std::optional<Input> Invocation::find_source(const SourceRequest& request) {
+  return protected_input(finder_.find_source(request));
 }
 
 Invocation::ImagePtr Invocation::open(const std::string& path) {
@@ -158,8 +193,12 @@ ExitStatus Invocation::for_each_selection(const std::string& path,
 
 ExitStatus Invocation::finish(ExitStatus status) {
   if (const uint64_t more = diagnostics_.withheld()) tell_user(format("and {} more errors", more));
-  if (status != ExitStatus::unusable) output_->commit();
-  if (status == ExitStatus::unusable || met_unusable_file_) return ExitStatus::unusable;
+  if (met_unusable_file_) status = ExitStatus::unusable;
+  if (status == ExitStatus::unusable) {
+    output_.reset();
+    return status;
+  }
+  output_->commit();
   return diagnostics_.damaged() || met_damaged_file_ ? ExitStatus::damaged : status;
 }
 

@@ -33,7 +33,7 @@ void tell_user(std::string_view message);
 ExitStatus explain_misses(const std::vector<SelectorMiss>& misses, const std::string& path);
 
 // One run of a command: its inputs, its output, and what went wrong on the way.
-class Invocation {
+class Invocation final : private Resolver {
  public:
   using ImagePtr = std::shared_ptr<const Image>;
 
@@ -42,9 +42,11 @@ class Invocation {
   const ViewOptions& view() const { return view_; }
   Output& output() { return *output_; }
   Diagnostics& diagnostics() { return diagnostics_; }
-  Environment environment() { return {finder_, diagnostics_}; }
+  Environment environment() { return {*this, diagnostics_}; }
+  const SearchOptions& search() const { return options_.search; }
+  bool writes_to_terminal() const { return output_->is_terminal(); }
 
-  // Throws if `-o` names this input. open() and for_each_image() check that themselves.
+  // Throws if `-o` names this input. Every file that is opened or found through this is checked.
   void protect_input(const std::string& path) const;
 
   ImagePtr open(const std::string& path);
@@ -62,6 +64,10 @@ class Invocation {
   ExitStatus finish(ExitStatus status);
 
  private:
+  std::optional<Input> find(const FileRequest& request) override;
+  std::optional<Input> find_source(const SourceRequest& request) override;
+  std::optional<Input> protected_input(std::optional<Input> input) const;
+
   CommonOptions options_;
   Diagnostics diagnostics_;
   FileFinder finder_;

@@ -59,6 +59,7 @@ ExitStatus usage_error(std::string_view message, std::string_view command) {
 std::optional<ExitStatus> parse(CLI::App& app, std::vector<std::string> arguments,
                                 std::string_view command) {
   constexpr size_t help_column = 30;
+  app.set_version_flag("--version", "aotscope " AOTSCOPE_VERSION);
   app.get_formatter()->column_width(help_column);
   app.get_formatter()->label("REQUIRED", "");
   try {
@@ -81,7 +82,6 @@ ExitStatus answer_without_command(const std::vector<std::string>& arguments,
   }
   CLI::App app("objdump, addr2line and pstack for managed code compiled to machine code.",
                "aotscope");
-  app.set_version_flag("--version", "aotscope " AOTSCOPE_VERSION);
   app.footer(overview);
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   for (const CommandSpec& spec : specs) {

@@ -151,11 +151,15 @@ DebugInfo::DebugInfo(Bytes info, unsigned r2r_version) : version_(r2r_version) {
   uint32_t bounds_size = sizes.read();
   const bool is_fat = bounds_size == 0 && version_ >= fat_header;
   if (is_fat) bounds_size = sizes.read();
+  // .NET 10's JIT keeps the bounds from before a profiler rewrote a method, after the others.
+  const bool is_rewritten = bounds_size == UINT32_MAX;
+  if (is_rewritten) bounds_size = sizes.read();
+  const uint32_t original_bounds_size = is_rewritten ? sizes.read() : 0;
   const uint32_t variables_size = sizes.read();
   constexpr int other_fat_parts = 4;
   for (int part = 0; is_fat && part < other_fat_parts; ++part) sizes.read();
   bounds_ = sizes.rest().slice(0, bounds_size);
-  variables_ = sizes.rest().slice(bounds_size, variables_size);
+  variables_ = sizes.rest().slice(uint64_t{bounds_size} + original_bounds_size, variables_size);
 }
 
 void DebugInfo::read_bounds(std::vector<Bound>& out) const {

@@ -58,6 +58,20 @@ std::string_view Metadata::generic_parameter(Token owner, uint32_t index) const 
   return string(column::generic_param_name, row);
 }
 
+bool Metadata::has_own_attribute(Token parent, std::string_view type_name) const {
+  const RowRange rows = equal_rows(column::attribute_parent,
+                                   encode_coded_index(CodedIndex::has_custom_attribute, parent));
+  for (uint32_t row = rows.first; row < rows.end; ++row) {
+    const Token constructor =
+        token(column::attribute_constructor, row, CodedIndex::custom_attribute_type);
+    if (constructor.table == TableId::method_def &&
+        string(column::type_name, declaring_type(constructor)) == type_name) {
+      return true;
+    }
+  }
+  return false;
+}
+
 std::optional<uint32_t> Metadata::parameter_row(uint32_t method_row, uint32_t sequence) const {
   // The rows are in order, but a parameter or the return value may have none.
   const RowRange rows = list(column::method_params, method_row, TableId::param);

@@ -29,7 +29,8 @@ inline constexpr Column param_name{TableId::param, 2};
 inline constexpr Column member_parent{TableId::member_ref, 0};
 inline constexpr Column member_name{TableId::member_ref, 1};
 inline constexpr Column member_signature{TableId::member_ref, 2};
-inline constexpr Column module_ref_name{TableId::module_ref, 0};
+inline constexpr Column attribute_parent{TableId::custom_attribute, 0};
+inline constexpr Column attribute_constructor{TableId::custom_attribute, 1};
 inline constexpr Column type_spec_signature{TableId::type_spec, 0};
 inline constexpr Column assembly_name{TableId::assembly, 7};
 inline constexpr Column assembly_ref_name{TableId::assembly_ref, 6};
@@ -67,6 +68,9 @@ class Metadata : public MetadataTables {
 
   // The name of a type's or a method's generic parameter. Empty if it has no such one.
   std::string_view generic_parameter(Token owner, uint32_t index) const;
+
+  // Whether a row has an attribute that this assembly itself defines.
+  bool has_own_attribute(Token parent, std::string_view type_name) const;
 
   // The Param row of a method's parameter, counting from 1, if it has one.
   std::optional<uint32_t> parameter_row(uint32_t method_row, uint32_t sequence) const;

@@ -193,7 +193,9 @@ void MetadataTables::read_streams(Bytes root) {
   cursor.skip(2);
   for (uint16_t count = cursor.u16(); count > 0; --count) {
     const uint32_t offset = cursor.u32();
-    const Bytes stream = root.clipped(offset, cursor.u32());
+    const uint32_t size = cursor.u32();
+    const Bytes stream = root.clipped(offset, size);
+    is_cut_short_ |= stream.size() < size;
     const std::string_view name = cursor.c_string();
     cursor.align(4);
     if (name == "#~" || name == "#-") tables_ = stream.named("metadata tables");

@@ -159,6 +159,9 @@ class MetadataTables {
   // The run of `target`'s rows that a list column gives a row, such as a type's methods.
   RowRange list(Column column, uint32_t row, TableId target) const;
 
+  // Whether a stream runs past the end of the bytes. What is there of it can still be read.
+  bool is_cut_short() const { return is_cut_short_; }
+
   Bytes blob_at(uint32_t offset) const;
   // UTF-16.
   Bytes user_string(uint32_t offset) const;
@@ -190,6 +193,7 @@ class MetadataTables {
   Bytes blobs_;
   Bytes guids_;
   Bytes pdb_;
+  bool is_cut_short_ = false;
 };
 
 }  // namespace aotscope::clr

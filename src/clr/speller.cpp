@@ -173,10 +173,7 @@ void Speller::spell_array(TypeId type, TypeStyle style, const Generics& generics
   while (is_array(tree_[element].element)) ++element;
   const bool is_named = has_token(tree_[tree_.definition_of(element)].element);
   spell(element, is_named ? style : TypeStyle::brief, generics);
-  for (; type < element; ++type) {
-    const uint32_t rank = tree_[type].value;
-    out_ << '[' << (rank == 1 ? "*" : std::string(std::max(rank, 1U) - 1, ',')) << ']';
-  }
+  for (; type < element; ++type) spell_array_rank(tree_[type].value, out_);
 }
 
 void Speller::spell_variable(const Binding& binding, uint32_t index, std::string_view sigil,

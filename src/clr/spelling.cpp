@@ -82,12 +82,18 @@ void spell_list(unsigned count, ArgumentSpeller item, Text& out) {
   }
 }
 
+void spell_array_rank(uint32_t rank, Text& out) {
+  out << '[' << (rank == 1 ? "*" : std::string(std::max(rank, 1U) - 1, ',')) << ']';
+}
+
 std::string_view keyword_for(std::string_view system_type) {
   for (const auto& [type, keyword] : keywords) {
     if (type == system_type) return keyword;
   }
   return {};
 }
+
+std::span<const std::pair<std::string_view, std::string_view>> type_keywords() { return keywords; }
 
 unsigned arity_of(std::string_view name) { return split_arity(name).arity; }
 

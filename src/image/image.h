@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/guid.h"
 #include "base/lazy.h"
 #include "base/row.h"
 #include "base/text.h"
@@ -19,6 +20,7 @@
 namespace aotscope {
 
 class CodeMap;
+class ElfFile;
 class SourceMap;
 struct GcMap;
 struct UnwindTable;
@@ -60,6 +62,14 @@ struct BuildIds {
   std::string perf_map_signature;
 };
 
+// The methods that a file defines in bytecode, compiled or not. Their tokens are consecutive, and
+// their module is 0.
+struct Definitions {
+  uint32_t first_token = 0;
+  uint32_t count = 0;
+  std::optional<Guid> mvid;
+};
+
 // A table that only this kind of image has, for `dump`.
 struct Table {
   std::string_view name;
@@ -84,6 +94,8 @@ class Image {
   // Header fields beyond the identity, for `info`.
   virtual void describe(Row& out) const = 0;
   virtual BuildIds build_ids() const { return {}; }
+  // The ELF file that this image is, if it is one. A symbol file must mirror its sections.
+  virtual const ElfFile* elf_file() const { return nullptr; }
   // The images inside a bundle, which has no methods of its own.
   virtual std::vector<std::shared_ptr<const Image>> members() const { return {}; }
 
@@ -99,6 +111,9 @@ class Image {
   std::string name_of(const Method& method) const;
   // The file name of the assembly or dex file that defines a method.
   virtual std::string_view module_name(uint32_t module) const;
+
+  virtual Definitions definitions() const { return {}; }
+  virtual void spell_definition(uint32_t /*token*/, Text& /*out*/) const {}
 
   // From `address` to the end of its section. Empty if the file has no bytes there.
   virtual Bytes bytes_from(Rva address) const = 0;

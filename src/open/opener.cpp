@@ -1,15 +1,87 @@
 #include "open/opener.h"
 
+#include <filesystem>
+
+#include "container/elf.h"
+#include "open/bundle_image.h"
+#include "r2r/open.h"
+
 namespace aotscope {
+namespace {
 
-std::shared_ptr<const Image> open_image(const std::string& path, Environment environment) {
-  return open_image(Input::map(path), environment);
+using ImagePtr = std::shared_ptr<const Image>;
+
+bool is_webassembly(Bytes file) {
+  return file.chars().starts_with(std::string_view("\0asm", 4)) || file.chars().starts_with("WbIL");
 }
 
-std::shared_ptr<const Image> open_image(const Input& input, Environment) {
-  throw_unusable("{}: not a known kind of file", input.path);
+bool is_native_container(Bytes file) {
+  return PeFile::has_signature(file) || ElfFile::has_signature(file) ||
+         MachOFile::has_signature(file);
 }
 
-std::shared_ptr<const Image> open_if_managed(const std::string&, Environment) { return nullptr; }
+// Null if the file holds no managed code.
+ImagePtr open_managed(const Input& input, Environment environment) {
+  if (!is_native_container(input.bytes)) return nullptr;
+  ImagePtr image;
+  if (PeFile::has_signature(input.bytes)) image = r2r::open_pe(input, environment);
+  if (MachOFile::has_signature(input.bytes)) image = r2r::open_macho(input, environment);
+  if (image) return image;
+  if (std::optional<Bundle> bundle = Bundle::find_in(input)) {
+    return std::make_shared<BundleImage>(std::move(*bundle), environment);
+  }
+  return nullptr;
+}
+
+[[noreturn]] void refuse(Bytes file) {
+  if (file.empty()) throw_unusable("the file is empty");
+  if (is_webassembly(file)) throw_unusable("is a WebAssembly module, which is not supported");
+  if (is_native_container(file))
+    throw_unusable("is a native program or library, with no managed code");
+  throw_unusable("is not a .NET or Android image: it is no PE, ELF or Mach-O file");
+}
+
+ImagePtr open_bundle_entry(const std::string& path, Environment environment) {
+  for (size_t mark = path.find('!'); mark != std::string::npos; mark = path.find('!', mark + 1)) {
+    if (std::error_code missing; !std::filesystem::is_regular_file(path.substr(0, mark), missing))
+      continue;
+    std::optional<Bundle> bundle = Bundle::find_in(Input::map(path.substr(0, mark)));
+    if (!bundle) throw_unusable("what precedes the '!' is not a single-file bundle");
+    return std::make_shared<BundleImage>(std::move(*bundle), environment)
+        ->member(path.substr(mark + 1));
+  }
+  return nullptr;
+}
+
+template <typename Open>
+auto naming_errors(const std::string& path, Open open) {
+  try {
+    return open();
+  } catch (const Error& error) {
+    throw error.within(path);
+  }
+}
+
+}  // namespace
+
+ImagePtr open_image(const std::string& path, Environment environment) {
+  if (std::error_code missing;
+      path.find('!') != std::string::npos && !std::filesystem::exists(path, missing)) {
+    if (ImagePtr entry = naming_errors(path, [&] { return open_bundle_entry(path, environment); }))
+      return entry;
+  }
+  return open_image(naming_errors(path, [&] { return Input::map(path); }), environment);
+}
+
+ImagePtr open_image(const Input& input, Environment environment) {
+  return naming_errors(input.path, [&] {
+    if (ImagePtr image = open_managed(input, environment)) return image;
+    refuse(input.bytes);
+  });
+}
+
+ImagePtr open_if_managed(const std::string& path, Environment environment) {
+  return naming_errors(path, [&] { return open_managed(Input::map(path), environment); });
+}
 
 }  // namespace aotscope

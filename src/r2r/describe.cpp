@@ -18,6 +18,12 @@ void describe_assembly(const clr::Assembly& assembly, Diagnostics& diagnostics, 
   });
 }
 
+Definitions definitions_in(const clr::Assembly& assembly) {
+  const clr::Metadata& metadata = assembly.metadata();
+  return {clr::Token{clr::TableId::method_def, 1}.value(),
+          metadata.row_count(clr::TableId::method_def), metadata.mvid()};
+}
+
 void describe_header(const ImageFile& file, Row& out) {
   const Version version = file.header.version;
   if (!version.release().empty()) out.add("runtime", version.release());

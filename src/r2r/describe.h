@@ -3,13 +3,15 @@
 #include <vector>
 
 #include "base/row.h"
+#include "image/image.h"
 #include "r2r/image_file.h"
 
-// The fields of `info` that plain images, composite images, components and IL assemblies share.
+// What plain images, composite images, components and IL assemblies say of themselves alike.
 
 namespace aotscope::r2r {
 
 void describe_assembly(const clr::Assembly& assembly, Diagnostics& diagnostics, Row& out);
+Definitions definitions_in(const clr::Assembly& assembly);
 void describe_header(const ImageFile& file, Row& out);
 std::vector<Row> section_rows(const Directory& directory);
 

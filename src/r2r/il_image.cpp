@@ -54,8 +54,10 @@ std::string_view IlImage::module_name(uint32_t) const {
   return assembly_->metadata().module_name();
 }
 
-void IlImage::spell_name(const Method& method, Text& out) const {
-  clr::spell_method_definition(assembly_->metadata(), method.token.value_or(0), out);
+Definitions IlImage::definitions() const { return definitions_in(*assembly_); }
+
+void IlImage::spell_definition(uint32_t token, Text& out) const {
+  clr::spell_method_definition(assembly_->metadata(), token, out);
 }
 
 }  // namespace aotscope::r2r

@@ -18,7 +18,9 @@ class IlImage final : public Image {
   void describe(Row& out) const override;
   BuildIds build_ids() const override;
   std::string_view module_name(uint32_t module) const override;
-  void spell_name(const Method& method, Text& out) const override;
+  void spell_name(const Method&, Text&) const override {}
+  Definitions definitions() const override;
+  void spell_definition(uint32_t token, Text& out) const override;
   Bytes bytes_from(Rva address) const override {
     return assembly_->pe().memory().try_from(address);
   }

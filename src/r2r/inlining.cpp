@@ -125,6 +125,34 @@ Row describe(const R2rImage& image, Party party) {
   return row;
 }
 
+// The first form also lists the core library's non-versionable methods, by their rows there, and
+// does not say which those are. If a row could be either assembly's, both names are given.
+Row describe_first_form_inlinee(const R2rImage& image, Party inlinee, const clr::Assembly* core) {
+  const clr::Token token{clr::TableId::method_def, inlinee.number};
+  const auto is_in = [&](const clr::Metadata& metadata) {
+    return token.row <= metadata.row_count(token.table);
+  };
+  Row row;
+  if (core == nullptr) return std::move(row.add_token("token", token.value()));
+
+  const clr::Metadata& metadata = core->metadata();
+  constexpr std::string_view attribute = "NonVersionableAttribute";
+  const bool may_be_cores =
+      is_in(metadata) && (metadata.has_own_attribute(token, attribute) ||
+                          metadata.has_own_attribute(
+                              {clr::TableId::type_def, metadata.declaring_type(token)}, attribute));
+  const bool may_be_own = is_in(image.file().assembly->metadata());
+  if (may_be_own) {
+    row = describe(image, inlinee);
+  } else {
+    row.add_token("token", token.value()).add("module", metadata.module_name());
+  }
+  if (!may_be_cores) return row;
+  Text name;
+  clr::spell_method_definition(metadata, token.value(), name);
+  return std::move(row.add(may_be_own ? "or_name" : "name", name.view()));
+}
+
 }  // namespace
 
 void list_inlines(const R2rImage& image, const RowSink& sink) {
@@ -145,10 +173,16 @@ void list_inlines(const R2rImage& image, const RowSink& sink) {
   read(directory, SectionId::cross_module_inlining, read_cross_module_form,
        (directory.flags & Directory::multi_module_bubble) != 0);
 
+  const bool is_ambiguous = !file.is_composite() && !file.section(SectionId::inlining_v1).empty() &&
+                            image.modules().assembly_name(0) != core_library_name;
+  const auto core =
+      is_ambiguous ? image.modules().find_assembly(core_library_name, std::nullopt) : nullptr;
   for (const auto& [inlinee, inliners] : inlinings.by_inlinee()) {
     std::vector<Row> rows;
     for (const Party inliner : inliners) rows.push_back(describe(image, inliner));
-    sink(describe(image, inlinee).add("inlined_into", std::move(rows)));
+    Row row = is_ambiguous ? describe_first_form_inlinee(image, inlinee, core.get())
+                           : describe(image, inlinee);
+    sink(row.add("inlined_into", std::move(rows)));
   }
 }
 

@@ -3,11 +3,6 @@
 #include <llvm/ADT/StringRef.h>
 
 namespace aotscope::r2r {
-namespace {
-
-constexpr std::string_view core_library_name = "System.Private.CoreLib";
-
-}  // namespace
 
 const Modules::Table& Modules::table() const {
   return table_.get([&] {
@@ -94,7 +89,9 @@ Modules::Loaded Modules::load(uint32_t module) const {
     loaded.metadata = loaded.embedded.get();
     return loaded;
   }
-  loaded.assembly = module == 0 && !file_.is_composite() ? file_.assembly : find_assembly(module);
+  loaded.assembly = module == 0 && !file_.is_composite()
+                        ? file_.assembly
+                        : find_assembly(assembly_name(module), recorded_mvid(module));
   if (loaded.assembly) {
     loaded.metadata = &loaded.assembly->metadata();
     loaded.symbols = std::make_unique<IlSymbols>(loaded.assembly->input().path,
@@ -103,9 +100,8 @@ Modules::Loaded Modules::load(uint32_t module) const {
   return loaded;
 }
 
-std::shared_ptr<const clr::Assembly> Modules::find_assembly(uint32_t module) const {
-  const std::string_view name = assembly_name(module);
-  const std::optional<Guid> mvid = recorded_mvid(module);
+std::shared_ptr<const clr::Assembly> Modules::find_assembly(std::string_view name,
+                                                            std::optional<Guid> mvid) const {
   const auto mismatch = [&](const Input& candidate) -> std::optional<std::string> {
     const clr::Assembly assembly(candidate);
     const clr::Metadata& found = assembly.metadata();

@@ -17,6 +17,8 @@
 
 namespace aotscope::r2r {
 
+inline constexpr std::string_view core_library_name = "System.Private.CoreLib";
+
 class Modules final : public clr::ModuleSet {
  public:
   explicit Modules(const ImageFile& file) : file_(file) {}
@@ -29,6 +31,10 @@ class Modules final : public clr::ModuleSet {
   const IlSymbols* symbols(uint32_t module) const;
   // Nothing if the image does not record it.
   std::optional<Guid> recorded_mvid(uint32_t module) const;
+
+  // Looks for an assembly's file, which may have no index. Warns, and gives null, if there is none.
+  std::shared_ptr<const clr::Assembly> find_assembly(std::string_view name,
+                                                     std::optional<Guid> mvid) const;
 
   uint32_t count() const { return static_cast<uint32_t>(table().slots.size()); }
   // Where a signature's tokens belong until it says otherwise.
@@ -62,7 +68,6 @@ class Modules final : public clr::ModuleSet {
   const Slot& slot(uint32_t module) const;
   const Loaded& loaded(uint32_t module) const;
   Loaded load(uint32_t module) const;
-  std::shared_ptr<const clr::Assembly> find_assembly(uint32_t module) const;
 
   const ImageFile& file_;
   Lazy<Table> table_;

@@ -42,6 +42,8 @@ std::shared_ptr<const Image> finish_opening(ImageFile file, Bytes header) {
                "as the nearest known one, and results may be wrong",
                file.header.version.text()));
   }
+  // From .NET 10 a composite image has a CLI header too, but it is no assembly.
+  if (!file.section(SectionId::components).empty()) file.assembly = nullptr;
   if (file.assembly && (file.header.directory.flags & Directory::component) != 0) {
     return std::make_shared<IlImage>(std::move(file));
   }

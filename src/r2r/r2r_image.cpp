@@ -1,5 +1,6 @@
 #include "r2r/r2r_image.h"
 
+#include "base/escape.h"
 #include "debuginfo/native_symbols.h"
 #include "r2r/describe.h"
 #include "r2r/member_signature.h"
@@ -52,7 +53,14 @@ void R2rImage::describe(Row& out) const {
 }
 
 BuildIds R2rImage::build_ids() const {
-  return file_.pe ? build_ids_of(file_.pe.get()) : build_ids_of(file_.macho.get());
+  if (!file_.pe) return build_ids_of(file_.macho.get());
+  BuildIds ids = build_ids_of(file_.pe.get());
+  for (const PeFile::DebugEntry& entry : file_.pe->debug_entries()) {
+    if (entry.type != PeFile::DebugEntry::perf_map || !entry.data.chars().starts_with("R2RM"))
+      continue;
+    ids.perf_map_signature = to_hex(entry.data.slice(4, 16).span());
+  }
+  return ids;
 }
 
 std::optional<Method> R2rImage::method_at(Rva address) const {
@@ -85,6 +93,14 @@ std::string_view R2rImage::module_name(uint32_t module) const {
   std::string_view name = Image::module_name(module);
   file_.attempt([&] { name = modules_.file_name(module); });
   return name;
+}
+
+Definitions R2rImage::definitions() const {
+  return file_.is_composite() ? Definitions() : definitions_in(*file_.assembly);
+}
+
+void R2rImage::spell_definition(uint32_t token, Text& out) const {
+  if (!file_.is_composite()) clr::spell_method_definition(file_.assembly->metadata(), token, out);
 }
 
 const std::vector<FunctionPart>& R2rImage::parts_of(const Method& method) const {

@@ -24,6 +24,8 @@ class R2rImage final : public Image {
   std::optional<Method> method_at(Rva address) const override;
   void spell_name(const Method& method, Text& out) const override;
   std::string_view module_name(uint32_t module) const override;
+  Definitions definitions() const override;
+  void spell_definition(uint32_t token, Text& out) const override;
 
   Bytes bytes_from(Rva address) const override { return file_.memory().try_from(address); }
   void layout(const Method& method, MethodLayout& out) const override;
