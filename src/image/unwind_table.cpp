@@ -100,7 +100,10 @@ void describe_unwind_table(const UnwindTable& table, const Cpu& cpu, Row& out) {
     codes.emplace_back().add("offset", code.offset).add("code", code.text);
   }
   std::vector<Row> rules;
-  for (const UnwindRow& row : table.rows) rules.push_back(describe_row(row, table, cpu));
+  for (const UnwindRow& row : table.rows) {
+    const bool marks_end = &row == &table.rows.back() && row.rules == FrameRules{};
+    if (!marks_end) rules.push_back(describe_row(row, table, cpu));
+  }
   out.add("codes", std::move(codes)).add("rules", std::move(rules));
 }
 

@@ -79,6 +79,8 @@ struct UnwindTable {
   void clear();
   // Makes `rules` hold from `offset` on, in place of any rows from there on.
   void set(uint32_t offset, const FrameRules& rules);
+  // Nothing describes the code from `offset` on, until more is appended.
+  void end_at(uint32_t offset) { set(offset, {}); }
   // Null where nothing describes the code.
   const FrameRules* at(uint32_t offset) const;
 };
