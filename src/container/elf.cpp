@@ -100,7 +100,7 @@ std::optional<ElfSymbol> ElfSymbols::find(std::string_view name) const {
 
 bool ElfFile::has_signature(Bytes file) { return file.chars().starts_with("\177ELF"); }
 
-ElfFile::ElfFile(Bytes file) {
+ElfFile::ElfFile(Bytes file) : file_(file) {
   read_header(file);
   read_sections(file);
   for (ProgramHeader& header : program_headers_) {

@@ -95,6 +95,8 @@ class ElfFile {
   // An image that a process loaded with its ELF header at `header`. It has no sections.
   ElfFile(ProcessAddress header, const MemoryReader& read);
 
+  // Empty for a loaded image.
+  Bytes file() const { return file_; }
   uint16_t type() const { return type_; }
   bool is_core() const;
   uint16_t machine() const { return machine_; }
@@ -143,6 +145,7 @@ class ElfFile {
   void read_relocations(Bytes table, bool has_addends, std::vector<Fixup>& out) const;
   void read_packed_relocations(Bytes table, std::vector<Fixup>& out) const;
 
+  Bytes file_;
   AddressSpace memory_;
   std::vector<ProgramHeader> program_headers_;
   std::vector<Section> sections_;

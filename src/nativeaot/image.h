@@ -28,6 +28,7 @@ class NativeAotImage final : public Image {
 
   void describe(Row& out) const override;
   BuildIds build_ids() const override;
+  const ElfFile* elf_file() const override { return executable_->as<ElfFile>(); }
   std::optional<Method> method_at(Rva address) const override;
   void spell_name(const Method& method, Text& out) const override;
   Bytes bytes_from(Rva address) const override;
