@@ -13,11 +13,14 @@ namespace {
 // could not predict.
 const LivePoint* point_at(const LivePoint* points, uint32_t count, uint32_t offset) {
   if (count == 0 || points->offset > offset) return nullptr;
-  while (count > 1) {
+  const auto halve = [&] {
     const uint32_t half = count / 2;
     points += half & -static_cast<uint32_t>(points[half].offset <= offset);
     count -= half;
-  }
+  };
+  // Four steps settle nearly every method, and a step too many does no harm.
+  while (count > 16) halve();
+  for (int step = 0; step < 4; ++step) halve();
   return points;
 }
 

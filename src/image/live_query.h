@@ -59,6 +59,11 @@ class LiveTable {
   // Calls visit(index into slots()) for each slot that the frame reports, in order.
   template <typename Visit>
   LiveAnswer query(const LiveQuery& frame, Visit visit) const {
+    // Most tables fit in these cache lines, which would otherwise be missed one after another.
+    for (uintptr_t line = 1; line <= 4; ++line) {
+      __builtin_prefetch(
+          reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(this) + 64 * line));
+    }
     const auto [answer, id] = find(frame);
     if (answer == LiveAnswer::silent) return answer;
     const uint32_t* live = set(id);

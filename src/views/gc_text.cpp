@@ -92,9 +92,15 @@ class TextWriter {
     Row row;
     describe_gc_header(map_.header, cpu_, row);
     for (const Field& field : row.fields()) {
+      const auto* number = std::get_if<int64_t>(&field.value);
+      if (number != nullptr && *number == 0) continue;
       item_.clear();
       for (const char c : field.key) item_ << (c == '_' ? ' ' : c);
-      if (!std::holds_alternative<bool>(field.value)) write_value(field.value, item_ << ' ');
+      if (number != nullptr && (field.key.ends_with("_start") || field.key.ends_with("_end"))) {
+        item_ << " +" << Hex{static_cast<uint64_t>(*number)};
+      } else if (!std::holds_alternative<bool>(field.value)) {
+        write_value(field.value, item_ << ' ');
+      }
       line.add(item_.view());
     }
     line.end();

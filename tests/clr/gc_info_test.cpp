@@ -270,6 +270,22 @@ TEST(GcInfo, ScratchRegistersDependOnTheSystem) {
             "rbx rsi");
 }
 
+TEST(GcInfo, PooledSetsMayNotOverlap) {
+  const GcMethod method{.code_length = 20,
+                        .slots = {{{.value = 0}}, {{.value = 3}}},
+                        .safepoints = {{5, {0}}, {10, {1}}},
+                        .pooled_sets = true};
+  // The pointers, 0 and 3, end in the byte before the pool's one. A flip can make the second 1
+  // or 2.
+  std::string errors;
+  for (unsigned bit = 0; bit < 16; ++bit) {
+    std::vector<uint8_t> bytes = encode(method);
+    bytes[bytes.size() - 3 + bit / 8] ^= 1U << bit % 8;
+    errors += decode_error(bytes, method.format);
+  }
+  EXPECT_TRUE(contains(errors, "overlap"));
+}
+
 TEST(GcInfo, DamageIsNamed) {
   const auto cause = [](const GcMethod& method) {
     return decode_error(encode(method), method.format);
