@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "tasks/method_names.h"
+#include "tasks/symbolizer.h"
+
+namespace aotscope {
+
+// An image with all that `symbolize` and `trace` ask of it. Safe to query from many threads.
+class SymbolModule {
+ public:
+  SymbolModule(std::shared_ptr<const Image> image, Diagnostics& diagnostics)
+      : image_(std::move(image)), diagnostics_(diagnostics), symbolizer_(*image_, diagnostics) {}
+
+  const Image& image() const { return *image_; }
+  const Symbolizer& symbolizer() const { return symbolizer_; }
+  // Those of a bundle.
+  const std::vector<std::shared_ptr<const SymbolModule>>& members() const;
+  // See MethodNames::find.
+  std::vector<uint32_t> find(std::string_view name, MethodNames::Scope scope) const;
+  // Warns, once, if this kind of file has no code for an address to be in.
+  bool expect_code() const;
+
+ private:
+  std::shared_ptr<const Image> image_;
+  Diagnostics& diagnostics_;
+  Symbolizer symbolizer_;
+  Lazy<std::vector<std::shared_ptr<const SymbolModule>>> members_;
+  Lazy<MethodNames> names_[2];  // by scope
+};
+
+// Throws an Error that names the file, as open_image does.
+using ImageOpener = std::function<std::shared_ptr<const Image>(const std::string& path)>;
+
+// The files that requests name. Only those used last stay open, so that memory is flat on an
+// endless stream of names. Safe to call from many threads.
+class ModuleCache {
+ public:
+  struct Entry {
+    std::shared_ptr<const SymbolModule> module;
+    std::string error;  // why there is no module
+  };
+
+  ModuleCache(ImageOpener open, Diagnostics& diagnostics)
+      : open_(std::move(open)), diagnostics_(diagnostics) {}
+
+  // Adds an image that is already open, for good.
+  void keep(const std::string& path, std::shared_ptr<const Image> image);
+  // Warns of a file that can't be opened.
+  Entry open(std::string_view path);
+
+ private:
+  struct Slot {
+    Entry entry;
+    uint64_t last_use = 0;
+  };
+
+  ImageOpener open_;
+  Diagnostics& diagnostics_;
+  std::mutex mutex_;
+  std::unordered_map<std::string, Slot> slots_;
+  uint64_t uses_ = 0;
+};
+
+// Whether a name ends as those of programs and libraries do.
+bool has_module_extension(std::string_view name);
+
+}  // namespace aotscope

@@ -1,0 +1,106 @@
+#include "tasks/symbolizer.h"
+
+#include "image/code_map.h"
+
+namespace aotscope {
+namespace {
+
+// Listing an image's methods costs about as much as this many queries.
+constexpr uint32_t most_early_queries = 512;
+// Methods can share tables, so their decoded forms could add up to far more than the file.
+constexpr size_t most_kept_bytes = size_t{1} << 30;
+
+}  // namespace
+
+Symbolizer::Symbolizer(const Image& image, Diagnostics& diagnostics)
+    : image_(image), diagnostics_(diagnostics), source_map_(image.source_map()) {}
+
+bool Symbolizer::at_address(Rva address, Symbolized& out) const {
+  out.clear();
+  const std::string& path = image_.identity().path;
+  const MethodSymbols* symbols = nullptr;
+  diagnostics_.attempt(path, [&] { symbols = find(address, out.uncached_); });
+  if (symbols == nullptr) return false;
+  const Method& method = symbols->method;
+  const uint32_t offset = method.offset_of(address).value_or(0);
+
+  if (source_map_ != nullptr && source_map_->has_inlined_frames()) {
+    diagnostics_.attempt(path, [&] {
+      source_map_->inlined_at(method, offset, out.inlined_);
+      for (const InlinedSource& frame : out.inlined_) {
+        out.frames.push_back(
+            {frame.name, frame.linkage_name, frame.token, frame.bytecode_offset, frame.span});
+      }
+    });
+  }
+  const Bound* bound = bound_at(symbols->bounds, offset);
+  const bool mapped = bound != nullptr && bound->kind == Bound::Kind::mapped;
+  out.frames.push_back({symbols->name, symbols->linkage_name, method.token,
+                        mapped ? std::optional(bound->bytecode_offset) : std::nullopt,
+                        span_at(symbols->rows, offset)});
+  out.method = method;
+  out.start = span_at(symbols->rows, 0);
+  return true;
+}
+
+bool Symbolizer::at_bytecode(uint32_t token, uint32_t bytecode_offset, Symbolized& out) const {
+  out.clear();
+  diagnostics_.attempt(image_.identity().path, [&] {
+    const Definitions defined = image_.definitions();
+    if (token - defined.first_token >= defined.count) return;
+    Text name;
+    image_.spell_definition(token, name);
+    out.uncached_.name = name.view();
+    out.frames.push_back(
+        {.name = out.uncached_.name, .token = token, .bytecode_offset = bytecode_offset});
+    if (source_map_ != nullptr)
+      out.frames[0].span = source_map_->span_of(0, token, bytecode_offset);
+  });
+  return !out.frames.empty();
+}
+
+const MethodSymbols* Symbolizer::find(Rva address, MethodSymbols& scratch) const {
+  if (!slots_.ready() &&
+      early_queries_.fetch_add(1, std::memory_order_relaxed) < most_early_queries) {
+    const std::optional<Method> method = image_.method_at(address);
+    if (!method) return nullptr;
+    decode(*method, scratch);
+    return &scratch;
+  }
+  const auto& slots = slots_.get([&] { return std::make_unique<Slot[]>(image_.methods().size()); });
+  const uint32_t index = image_.code_map().find(address);
+  if (index == CodeMap::no_method) return nullptr;
+  if (const MethodSymbols* kept = slots[index].symbols.load(std::memory_order_acquire)) return kept;
+  decode(image_.methods()[index], scratch);
+  return keep(slots[index], scratch);
+}
+
+const MethodSymbols* Symbolizer::keep(Slot& slot, const MethodSymbols& symbols) const {
+  const size_t bytes = symbols.name.size() + std::span(symbols.bounds).size_bytes() +
+                       std::span(symbols.rows).size_bytes();
+  if (kept_bytes_.fetch_add(bytes, std::memory_order_relaxed) > most_kept_bytes) return &symbols;
+  auto copy = std::make_unique<const MethodSymbols>(symbols);
+  const MethodSymbols* other = nullptr;
+  return slot.symbols.compare_exchange_strong(other, copy.get()) ? copy.release() : other;
+}
+
+void Symbolizer::decode(const Method& method, MethodSymbols& out) const {
+  // Each table is tried alone, and one that is damaged gives nothing.
+  const auto read = [&](auto& table, auto step) {
+    table.clear();
+    if (!diagnostics_.attempt(image_.identity().path, step)) table.clear();
+  };
+  out.method = method;
+  out.linkage_name = {};
+  thread_local Text name;
+  read(name, [&] { image_.spell_name(method, name); });
+  out.name = name.view();
+  read(out.bounds, [&] { image_.bounds(method, out.bounds); });
+  read(out.rows, [&] {
+    if (source_map_ == nullptr) return;
+    source_map_->rows(method, out.rows);
+    out.linkage_name = source_map_->linkage_name(method);
+  });
+}
+
+}  // namespace aotscope
