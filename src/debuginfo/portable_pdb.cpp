@@ -163,7 +163,9 @@ Bytes PortablePdb::custom_information(Token parent, std::string_view kind) const
 }  // namespace
 
 std::optional<std::string> portable_pdb_mismatch(Bytes file, const CodeView& wanted) {
-  const Bytes id = clr::MetadataTables(file.named("portable PDB")).pdb_id();
+  const clr::MetadataTables tables(file.named("portable PDB"));
+  const Bytes id = tables.pdb_id();
+  if (tables.is_cut_short()) return "it is cut short";
   if (id.empty()) return "it is metadata, but not a PDB";
   const Guid guid = id.read<Guid>(0);
   // A PDB that was converted from the Windows format keeps only the GUID.

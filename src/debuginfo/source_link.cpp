@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include <llvm/Support/JSON.h>
-
+#include "base/json.h"
 #include "base/limits.h"
 #include "base/url.h"
 
@@ -12,11 +11,9 @@ namespace aotscope {
 SourceLink::SourceLink(Bytes json) {
   llvm::StringRef text = json.chars();
   text.consume_front("\xef\xbb\xbf");
-  // LLVM's parser recurses without a limit. A real document has two braces.
-  if (text.count('{') + text.count('[') > Limits::nesting_depth) return;
-  const auto parsed = llvm::expectedToStdOptional(llvm::json::parse(text));
-  const llvm::json::Object* root = parsed ? parsed->getAsObject() : nullptr;
-  const llvm::json::Object* documents = root != nullptr ? root->getObject("documents") : nullptr;
+  const llvm::json::Value root = parse_json(text);
+  const llvm::json::Value* member = json_at(root, {"documents"});
+  const llvm::json::Object* documents = member != nullptr ? member->getAsObject() : nullptr;
   if (documents == nullptr) return;
   for (const auto& [key, value] : *documents) {
     llvm::StringRef path = key;

@@ -27,7 +27,6 @@ struct SearchOptions {
   unsigned timeout_seconds = 30;
   uint64_t download_limit = Limits::download_size;
   std::function<void(const DownloadProgress&)> on_progress;  // may be called from any thread
-  bool show_progress = false;
 };
 
 }  // namespace aotscope

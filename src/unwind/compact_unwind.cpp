@@ -114,6 +114,7 @@ class CompactUnwindTable::Page {
 
 // Its last entry has no page, and marks the end of the code.
 Bytes CompactUnwindTable::index() const {
+  if (section_.empty()) return section_;
   if (section_.u32(0) != 1) section_.fail(0, "unknown version");
   return section_.slice(section_.u32(20), section_.u32(24) * index_entry_size);
 }
