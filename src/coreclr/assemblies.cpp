@@ -24,6 +24,17 @@ Origin origin_of(const Instance& clr, ProcessAddress module) {
   return {field(field(image, image_layout), layout_base), clr.utf16_at(field(image, image_path))};
 }
 
+// Null if the dump lacks it.
+std::unique_ptr<clr::Metadata> emitted_metadata(const Instance& clr, ProcessAddress module) {
+  const Layout::Module& at = clr.layout.module;
+  const ProcessAddress holder = clr.pointer_or_null(module + at.emitted_metadata);
+  const uint32_t size = clr.memory.try_get<uint32_t>(holder).value_or(0);
+  const ProcessAddress start = at.pe_assembly ? clr.pointer_or_null(holder + 16) : holder + 4;
+  const Bytes root = clr.memory.read_some(start, size, "emitted metadata");
+  if (root.size() < size || !clr::Metadata::has_signature(root)) return nullptr;
+  return std::make_unique<clr::Metadata>(root);
+}
+
 // Real metadata has no long run of zeros, so one is a page that the dump lacks.
 bool has_hole(Bytes metadata) {
   constexpr int shortest_hole = 1024;
@@ -58,6 +69,7 @@ void Assemblies::open(Entry& entry) const {
   const Origin origin = origin_of(clr_, entry.module);
   const ModuleFile* file = nullptr;
   try {
+    if (!origin.base) entry.emitted = emitted_metadata(clr_, entry.module);
     if (origin.base) file = clr_.modules.file_at(origin.base, origin.path);
     if (file != nullptr) entry.assembly = open_assembly(*file);
   } catch (const Error& error) {
@@ -84,7 +96,7 @@ void Assemblies::open(Entry& entry) const {
 
 const clr::Metadata* Assemblies::metadata(uint32_t module) const {
   const Entry& entry = opened(module);
-  return entry.assembly ? &entry.assembly->metadata() : nullptr;
+  return entry.assembly ? &entry.assembly->metadata() : entry.emitted.get();
 }
 
 std::string_view Assemblies::assembly_name(uint32_t module) const {

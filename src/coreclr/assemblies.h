@@ -14,7 +14,7 @@ namespace aotscope::coreclr {
 
 // The loaded modules that names and frames have led to, numbered as they are met. The runtime's
 // Module says where an assembly's image lies, and the process's Modules find the file of that
-// build. One that Reflection.Emit made has no image, so it has a name and no metadata.
+// build. One that Reflection.Emit made has no image, but the runtime keeps its metadata.
 class Assemblies final : public clr::ModuleSet {
  public:
   // Stands for no module, and has an empty file name.
@@ -38,6 +38,7 @@ class Assemblies final : public clr::ModuleSet {
     std::string file_name;
     std::unique_ptr<clr::Assembly> assembly;  // only if its metadata can be read
     std::unique_ptr<IlSymbols> symbols;
+    std::unique_ptr<clr::Metadata> emitted;
   };
 
   const Entry& opened(uint32_t module) const;

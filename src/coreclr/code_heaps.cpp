@@ -198,10 +198,13 @@ void CodeHeaps::variables(const Method& method, std::vector<Variable>& out) cons
   if (!info || !method.token || metadata == nullptr) return;
   info->read_variables(cpu(), out);
   clr::name_variables(*metadata, *method.token, out);
-  if (std::ranges::find(out, Variable::Kind::local, &Variable::kind) == out.end()) return;
+  const IlSymbols* symbols = assemblies_.symbols(method.module);
+  if (symbols == nullptr || std::ranges::count(out, Variable::Kind::local, &Variable::kind) == 0) {
+    return;
+  }
   std::vector<Bound> method_bounds;
   info->read_bounds(method_bounds);
-  assemblies_.symbols(method.module)->name_locals(*method.token, method_bounds, out);
+  symbols->name_locals(*method.token, method_bounds, out);
 }
 
 }  // namespace aotscope::coreclr

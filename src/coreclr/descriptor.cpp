@@ -102,6 +102,7 @@ void bind_type_fields(Layout& layout, Bind bind) {
   bind("Module.SimpleName", module.simple_name);
   bind("Module.Base", module.base);
   bind("Module.ReadyToRunInfo", module.r2r_info);
+  bind("Module.DynamicMetadata", module.emitted_metadata);
 
   Layout::MethodTable& type = layout.type;
   bind("MethodTable.MTFlags", type.flags);

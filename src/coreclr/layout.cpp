@@ -67,6 +67,7 @@ void net8(Layout& layout) {
   layout.thread.hijacked_slot = 280;
   layout.module.pe_assembly = 272;
   layout.module.r2r_info = 1152;
+  layout.module.emitted_metadata = 1688;
   layout.type.row_shift = 16;
   layout.type.module_is_loader = true;
   layout.type.pointee = 8;
@@ -88,6 +89,7 @@ void net9(Layout& layout) {
   layout.module.path = 272;
   layout.module.base = 288;
   layout.module.r2r_info = 984;
+  layout.module.emitted_metadata = 1120;
 }
 
 void net11(Layout& layout) {
@@ -127,6 +129,7 @@ void move_to_arm64(Layout& layout) {
         {&thread.first, &module.simple_name, &module.path, &module.base, &layout.r2r.entry_points});
     if (module.pe_assembly) *module.pe_assembly += 8;
     module.r2r_info += layout.major == 8 ? 40 : 32;
+    module.emitted_metadata += layout.major == 8 ? 56 : 32;
   } else if (layout.major > 10) {
     // A hijack also keeps the stack pointer that signed the return address.
     add(8, {&thread.os_id, &thread.object_handle, &thread.last_thrown_handle, &thread.tracker,

@@ -126,7 +126,8 @@ struct Layout {
     uint32_t path = 200;
     uint32_t base = 224;
     uint32_t r2r_info = 704;
-    // .NET 8 keeps the path and the base behind this pointer instead.
+    uint32_t emitted_metadata = 840;
+    // .NET 8 keeps the path and the base behind this pointer, and emitted metadata behind another.
     std::optional<uint32_t> pe_assembly;
   } module;
 
