@@ -109,7 +109,7 @@ struct Column {
 };
 
 // The integers of signatures and blobs: one, two or four bytes, the high bits first.
-inline uint32_t read_compressed(Cursor& cursor) {
+[[gnu::always_inline]] inline uint32_t read_compressed(Cursor& cursor) {
   const uint32_t first = cursor.u8();
   if (first < 0x80) return first;
   if (first < 0xc0) return (first & 0x3f) << 8 | cursor.u8();

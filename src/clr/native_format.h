@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "base/cursor.h"
 
@@ -12,7 +14,7 @@
 
 namespace aotscope::clr {
 
-inline uint32_t read_native_unsigned(Cursor& cursor) {
+[[gnu::always_inline]] inline uint32_t read_native_unsigned(Cursor& cursor) {
   const uint32_t first = cursor.u8();
   if ((first & 1) == 0) return first >> 1;
   if ((first & 2) == 0) return first >> 2 | uint32_t{cursor.u8()} << 6;
@@ -89,6 +91,23 @@ class NativeHashtable {
       cursor.skip(1);
       const uint64_t origin = cursor.position();
       visit(Cursor(bytes_, origin + read_native_signed(cursor)));
+    }
+  }
+
+  // The same in the order that the compiler wrote them, and each once. Neighbours are then alike,
+  // which makes long entries much faster to parse.
+  template <typename Visit>
+  void for_each_as_stored(Visit&& visit) const {
+    std::vector<uint64_t> starts(bytes_.size() / 64 + 1);
+    for_each([&](const Cursor& entry) {
+      // A stray entry is visited at the end of the bytes, where reading it fails.
+      const uint64_t at = std::min<uint64_t>(entry.position(), bytes_.size());
+      starts[at / 64] |= uint64_t{1} << at % 64;
+    });
+    for (size_t word = 0; word < starts.size(); ++word) {
+      for (uint64_t bits = starts[word]; bits != 0; bits &= bits - 1) {
+        visit(Cursor(bytes_, word * 64 + std::countr_zero(bits)));
+      }
     }
   }
 

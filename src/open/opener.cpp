@@ -3,6 +3,8 @@
 #include <filesystem>
 
 #include "container/elf.h"
+#include "native/open.h"
+#include "nativeaot/open.h"
 #include "open/bundle_image.h"
 #include "r2r/open.h"
 
@@ -26,6 +28,7 @@ ImagePtr open_managed(const Input& input, Environment environment) {
   ImagePtr image;
   if (PeFile::has_signature(input.bytes)) image = r2r::open_pe(input, environment);
   if (MachOFile::has_signature(input.bytes)) image = r2r::open_macho(input, environment);
+  if (!image) image = nativeaot::open(input, environment);
   if (image) return image;
   if (std::optional<Bundle> bundle = Bundle::find_in(input)) {
     return std::make_shared<BundleImage>(std::move(*bundle), environment);
@@ -64,19 +67,22 @@ auto naming_errors(const std::string& path, Open open) {
 
 }  // namespace
 
-ImagePtr open_image(const std::string& path, Environment environment) {
+ImagePtr open_image(const std::string& path, Environment environment, NativeFiles native_files) {
   if (std::error_code missing;
       path.find('!') != std::string::npos && !std::filesystem::exists(path, missing)) {
     if (ImagePtr entry = naming_errors(path, [&] { return open_bundle_entry(path, environment); }))
       return entry;
   }
-  return open_image(naming_errors(path, [&] { return Input::map(path); }), environment);
+  return open_image(naming_errors(path, [&] { return Input::map(path); }), environment,
+                    native_files);
 }
 
-ImagePtr open_image(const Input& input, Environment environment) {
+ImagePtr open_image(const Input& input, Environment environment, NativeFiles native_files) {
   return naming_errors(input.path, [&] {
     if (ImagePtr image = open_managed(input, environment)) return image;
-    refuse(input.bytes);
+    if (native_files == NativeFiles::refuse || !is_native_container(input.bytes))
+      refuse(input.bytes);
+    return native::open_image(input, environment);
   });
 }
 

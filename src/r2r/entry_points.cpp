@@ -48,8 +48,7 @@ std::vector<EntryPoint> EntryPoints::read_instances() {
   if (instances_.empty()) return async_methods;
   const uint32_t default_module = modules_.default_module();
   clr::TypeTree tree;
-  clr::NativeHashtable(instances_).for_each([&](Cursor cursor) {
-    if (is_overfull()) return;
+  clr::NativeHashtable(instances_).for_each_as_stored([&](Cursor cursor) {
     file_.attempt([&] {
       EntryPoint entry{.signature = static_cast<uint32_t>(cursor.position()),
                        .kind = EntryPoint::Kind::instance};

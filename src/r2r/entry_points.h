@@ -49,7 +49,7 @@ class EntryPoints {
   void add_resumption_stubs(const EntryPoint& method, const Imports& imports);
   void read_location(Cursor& cursor, EntryPoint& entry) const;
   void add(const EntryPoint& entry);
-  // Blocks and buckets may point to the same bytes, so a small table can claim any number.
+  // Blocks may point to the same bytes, so a small table can claim any number.
   bool is_overfull() const { return count_ > file_.input.bytes.size() / 8; }
 
   const ImageFile& file_;

@@ -1,5 +1,7 @@
 #include "r2r/exception_table.h"
 
+#include "clr/exception_clause.h"
+
 namespace aotscope::r2r {
 namespace {
 
@@ -8,14 +10,8 @@ struct StoredRow {
   uint32_t clauses;
 };
 
-struct StoredClause {
-  enum Flag : uint32_t { filter = 1, finally = 2, fault = 4, catches_any_exception = 0x20 };
-
-  uint32_t flags;
-  OffsetRange protected_range;
-  OffsetRange handler;
-  uint32_t type_or_filter;
-};
+// From .NET 11, in place of a token for System.Exception.
+constexpr uint32_t catches_any_exception = 0x20;
 
 }  // namespace
 
@@ -43,19 +39,13 @@ void ExceptionTable::read(uint32_t function, const Modules& modules, uint32_t mo
   const uint32_t start = rows_.read<StoredRow>((row - 1) * sizeof(StoredRow)).clauses;
   const uint32_t size = rows_.read<StoredRow>(row * sizeof(StoredRow)).clauses - start;
   for (Cursor cursor(file_.memory().slice(Rva(start), size, "exception clauses"));
-       cursor.remaining() >= sizeof(StoredClause);) {
-    const auto stored = cursor.read<StoredClause>();
-    // Older compilers mark each inline copy of a finally block with a clause that protects nothing.
-    if (stored.protected_range.start == stored.protected_range.end) continue;
-    Clause& clause = out.emplace_back(
-        Clause{.protected_range = stored.protected_range, .handler = stored.handler});
-    if ((stored.flags & StoredClause::filter) != 0) {
-      clause.kind = Clause::Kind::filter;
-      clause.filter_start = stored.type_or_filter;
-    } else if ((stored.flags & (StoredClause::finally | StoredClause::fault)) != 0) {
-      clause.kind =
-          (stored.flags & StoredClause::fault) != 0 ? Clause::Kind::fault : Clause::Kind::finally;
-    } else if ((stored.flags & StoredClause::catches_any_exception) != 0) {
+       cursor.remaining() >= sizeof(clr::StoredClause);) {
+    const auto stored = cursor.read<clr::StoredClause>();
+    std::optional<Clause> decoded = stored.decode();
+    if (!decoded) continue;
+    Clause& clause = out.emplace_back(std::move(*decoded));
+    if (clause.kind != Clause::Kind::typed_catch) continue;
+    if ((stored.flags & catches_any_exception) != 0) {
       clause.caught_type = "System.Exception";
     } else if (stored.type_or_filter != 0 && !modules.is_manifest(module)) {
       file_.attempt([&] {

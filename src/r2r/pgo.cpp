@@ -95,14 +95,8 @@ Row read_method_data(const R2rImage& image, Cursor cursor) {
 void list_pgo_data(const R2rImage& image, const RowSink& sink) {
   const Bytes section = image.file().section(SectionId::pgo_data);
   if (section.empty()) return;
-  // The entries lie in the order of their methods; their hashes would scatter them.
-  std::vector<uint64_t> entries;
-  clr::NativeHashtable(section).for_each(
-      [&](Cursor cursor) { entries.push_back(cursor.position()); });
-  std::ranges::sort(entries);
-  for (const uint64_t entry : entries) {
-    image.file().attempt([&] { sink(read_method_data(image, Cursor(section, entry))); });
-  }
+  clr::NativeHashtable(section).for_each_as_stored(
+      [&](Cursor cursor) { image.file().attempt([&] { sink(read_method_data(image, cursor)); }); });
 }
 
 }  // namespace aotscope::r2r

@@ -161,7 +161,7 @@ bool read_everything(const std::string& path, const std::string& bytes) {
 TEST(BadInput, RandomDamageIsReportedOrHarmless) {
   std::mt19937 random(3);
   for (const char* sample :
-       {"net10-linux-x64-hotcold/Shop.dll", "net8-windows-x86/Shop.dll",
+       {"net10-linux-x64-split/Split.dll", "net8-windows-x86/Shop.dll",
         "net10-linux-arm64/Shop.dll", "net10-linux-x64-composite/app.r2r.dll"}) {
     const std::string path = fixture("r2r/") + sample;
     const std::string original = read_file(path);
