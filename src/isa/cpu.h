@@ -9,16 +9,24 @@ namespace aotscope {
 
 enum class Arch : uint8_t { x64, x86, arm64, arm };
 
+enum class InstructionSet : uint8_t { x64, x86, arm64, thumb, a32 };
+
 enum class Os : uint8_t { linux_os, windows, macos, freebsd, netbsd, openbsd, sunos, android };
 
 // A general register's number in the instruction encoding, which GC info and unwind codes share.
 using Register = uint8_t;
 inline constexpr unsigned max_registers = 32;
+// What else an address can be relative to.
+inline constexpr Register pc_register = 32;
+inline constexpr Register fs_segment = 33;
+inline constexpr Register gs_segment = 34;
+inline constexpr Register no_register = 35;
 
 // All that the rest of the program knows about a CPU, as data.
 struct Cpu {
   Arch arch;
   std::string_view name;
+  InstructionSet instruction_set;  // the one that compilers use
   uint8_t pointer_size;
   std::span<const std::string_view> registers;
   Register stack_pointer;

@@ -1,0 +1,370 @@
+#include "isa/decoder.h"
+
+#include <memory_resource>
+#include <vector>
+
+#include "isa/meaning.h"
+
+// An instruction is looked up by its bytes, with the field that depends on its position cleared.
+// That field's value is then added to what LLVM made of the cleared bytes.
+
+namespace aotscope {
+namespace {
+
+constexpr size_t longest_instruction = 15;
+
+// An instruction's bytes. The last byte holds its size, and in Thumb its condition.
+struct Key {
+  uint64_t low = 0;
+  uint64_t high = 0;
+
+  bool operator==(const Key&) const = default;
+  std::span<const uint8_t> bytes(size_t size) const {
+    return {reinterpret_cast<const uint8_t*>(this), size};
+  }
+};
+
+constexpr Key tagged(Key key, unsigned size, unsigned condition = Disassembler::no_condition) {
+  return {key.low, key.high | uint64_t{condition << 4 | size} << 56};
+}
+
+// The bits of the first n bytes.
+constexpr std::array<Key, 17> first_bytes = [] {
+  std::array<Key, 17> masks;
+  for (size_t n = 1; n < masks.size(); ++n) {
+    masks[n] = masks[n - 1];
+    (n <= 8 ? masks[n].low : masks[n].high) |= uint64_t{0xff} << (n - 1) % 8 * 8;
+  }
+  return masks;
+}();
+
+constexpr int64_t sign_extend(uint64_t bits, unsigned count) {
+  return static_cast<int64_t>(bits << (64 - count)) >> (64 - count);
+}
+
+struct Split {
+  uint32_t cleared;
+  int64_t field = 0;
+};
+
+Split split_arm64(uint32_t word) {
+  if ((word & 0x1f000000) == 0x10000000) {  // adr, adrp
+    const int64_t units = sign_extend((word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3), 21);
+    return {word & 0x9f00001f, units * (word >> 31 ? 4096 : 1)};
+  }
+  if ((word & 0x7c000000) == 0x14000000) {  // b, bl
+    return {word & 0xfc000000, sign_extend(word, 26) * 4};
+  }
+  if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000 ||
+      (word & 0x3b000000) == 0x18000000) {  // b.cond, cbz, a literal load
+    return {word & 0xff00001f, sign_extend(word >> 5, 19) * 4};
+  }
+  if ((word & 0x7e000000) == 0x36000000) {  // tbz
+    return {word & 0xfff8001f, sign_extend(word >> 5, 14) * 4};
+  }
+  return {word};
+}
+
+// The first halfword is the lower one.
+Split split_wide_thumb(uint32_t word) {
+  const uint32_t first = word & 0xffff;
+  const uint32_t second = word >> 16;
+  if ((word & 0x8000fb70) == 0x0000f240) {  // movw, movt
+    return {word & 0x8f00fbf0, (first & 15) << 12 | (first >> 10 & 1) << 11 |
+                                   (second >> 12 & 7) << 8 | (second & 255)};
+  }
+  if ((word & 0x8000f800) != 0x8000f000) return {word};
+  const uint32_t sign = first >> 10 & 1;
+  const uint32_t j1 = second >> 13 & 1;
+  const uint32_t j2 = second >> 11 & 1;
+  const uint32_t low = (second & 0x7ff) << 1;
+  if ((second & 0x1000) != 0) {  // b.w, bl: a distance of zero has both J bits set
+    const uint32_t high = sign << 2 | (j1 ^ sign ^ 1) << 1 | (j2 ^ sign ^ 1);
+    return {(word & 0xd000f800) | 0x28000000,
+            sign_extend(high << 22 | (first & 0x3ff) << 12 | low, 25)};
+  }
+  if ((second & 0x4000) == 0 && (first & 0x380) != 0x380) {  // b<condition>.w
+    return {word & 0xd000fbc0,
+            sign_extend(sign << 20 | j2 << 19 | j1 << 18 | (first & 0x3f) << 12 | low, 21)};
+  }
+  return {word};
+}
+
+// An x86 instruction's size, and the field to clear, follow from its bytes before the first number.
+// This is a trie of those heads, so it knows nothing of x86 but what LLVM has told it.
+class ShapeTrie {
+ public:
+  struct Shape {
+    unsigned size = 0;  // 0 if the head is new
+    unsigned field_offset = 0;
+    unsigned field_size = 0;
+  };
+
+  Shape find(const uint8_t* bytes) const {
+    unsigned link = nodes_[0][*bytes];
+    while (link - 1 < leaf - 1) link = nodes_[link][*++bytes];
+    return {link & 15, link >> 4 & 15, link >> 8 & 15};
+  }
+
+  void add(std::span<const uint8_t> head, Shape shape) {
+    size_t node = 0;
+    for (const uint8_t byte : head.first(head.size() - 1)) {
+      if (nodes_[node][byte] == 0 && nodes_.size() < leaf) {
+        nodes_[node][byte] = static_cast<uint16_t>(nodes_.size());
+        nodes_.emplace_back();
+      }
+      node = nodes_[node][byte];
+      if (node == 0 || node >= leaf) return;
+    }
+    uint16_t& link = nodes_[node][head.back()];
+    if (link == 0) {
+      link = static_cast<uint16_t>(leaf | shape.field_size << 8 | shape.field_offset << 4 |
+                                   shape.size);
+    }
+  }
+
+ private:
+  static constexpr unsigned leaf = 0x8000;
+
+  // A link is 0, a node's index, or `leaf` and a shape.
+  std::vector<std::array<uint16_t, 256>> nodes_{1};
+};
+
+}  // namespace
+
+class Decoder::Cache {
+ public:
+  explicit Cache(InstructionSet set) : set_(set), disassembler_(set) {}
+
+  size_t size() const { return entries_.size(); }
+
+  // `bytes` has 16 bytes, of which `present` are code.
+  Instruction decode(const uint8_t* bytes, size_t present, Rva address) {
+    if (is_x86(set_)) return decode_x86(bytes, present, address);
+    uint32_t word = 0;
+    std::memcpy(&word, bytes, sizeof word);
+    if (set_ == InstructionSet::thumb) return decode_thumb(word, present, address);
+    return decode_fixed(set_ == InstructionSet::arm64 ? split_arm64(word) : Split{word}, 4, present,
+                        Disassembler::no_condition, address);
+  }
+
+ private:
+  struct Entry {
+    Key key;
+    int64_t number;
+    int64_t address_mask;
+    Encoding encoding;
+  };
+
+  static Instruction instance(const Entry& entry, int64_t field, Rva address) {
+    const uint64_t anchor = address.value & static_cast<uint64_t>(entry.address_mask);
+    return {&entry.encoding, static_cast<int64_t>(anchor + entry.number + field)};
+  }
+
+  Instruction decode_thumb(uint32_t word, size_t present, Rva address) {
+    if (address != next_address_) it_state_ = 0;
+    const unsigned condition = (it_state_ & 15) != 0 ? it_state_ >> 4 : Disassembler::no_condition;
+    it_state_ = (it_state_ & 7) == 0 ? 0 : (it_state_ & 0xe0) | (it_state_ << 1 & 0x1f);
+    const bool wide = (word & 0xffff) >= 0xe800;
+    if ((word & 0xff00) == 0xbf00 && (word & 15) != 0) it_state_ = word & 0xff;
+    next_address_ = address + (wide ? 4 : 2);
+    return decode_fixed(wide ? split_wide_thumb(word) : Split{word & 0xffff}, wide ? 4 : 2, present,
+                        condition, address);
+  }
+
+  Instruction decode_fixed(Split split, unsigned size, size_t present, unsigned condition,
+                           Rva address) {
+    if (size > present) [[unlikely]] {
+      return undecoded(present);
+    }
+    const Key key = tagged({split.cleared}, size, condition);
+    const Entry* entry = slot_of(key);
+    if (entry == nullptr) [[unlikely]] {
+      entry = learn_fixed(key, size, condition);
+      if (entry == nullptr) return undecoded(size);
+    }
+    return instance(*entry, split.field, address);
+  }
+
+  [[gnu::noinline]] const Entry* learn_fixed(Key key, unsigned size, unsigned condition) {
+    const auto disassembly =
+        disassembler_.disassemble(key.bytes(size), static_cast<uint8_t>(condition));
+    if (!disassembly) return nullptr;
+    const Assembly assembly = parse_assembly(disassembly->text, set_);
+    return add(key, assembly, meaning_of(*disassembly, assembly, set_));
+  }
+
+  static Key key_of(const uint8_t* bytes, ShapeTrie::Shape shape) {
+    Key key;
+    std::memcpy(&key, bytes, sizeof key);
+    const Key& whole = first_bytes[shape.size];
+    const Key& before = first_bytes[shape.field_offset];
+    const Key& through = first_bytes[shape.field_offset + shape.field_size];
+    return tagged({key.low & (whole.low ^ before.low ^ through.low),
+                   key.high & (whole.high ^ before.high ^ through.high)},
+                  shape.size);
+  }
+
+  // Signed, and 0 if the shape has no field.
+  static int64_t field_of(const uint8_t* bytes, ShapeTrie::Shape shape) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, bytes + shape.field_offset, sizeof bits);
+    const unsigned unused = 32 - 8 * shape.field_size;
+    return int64_t{static_cast<int32_t>(uint64_t{bits} << unused)} >> unused;
+  }
+
+  Instruction decode_x86(const uint8_t* bytes, size_t present, Rva address) {
+    const ShapeTrie::Shape shape = shapes_.find(bytes);
+    const Entry* entry = slot_of(key_of(bytes, shape));
+    if (entry == nullptr || shape.size > present) [[unlikely]] {
+      return learn_x86(bytes, present, address);
+    }
+    return instance(*entry, field_of(bytes, shape), address);
+  }
+
+  [[gnu::noinline]] Instruction learn_x86(const uint8_t* bytes, size_t present, Rva address) {
+    const auto disassembly = disassembler_.disassemble(
+        {bytes, std::min(present, longest_instruction)}, Disassembler::no_condition);
+    if (!disassembly) return undecoded(1);
+    const Assembly assembly = parse_assembly(disassembly->text, set_);
+    const Meaning meaning = meaning_of(*disassembly, assembly, set_);
+    const ShapeTrie::Shape shape = {disassembly->size, meaning.encoding.hole_offset,
+                                    meaning.hole_size};
+    const NumberField first = disassembly->fields[0];
+    shapes_.add({bytes, first.size != 0 ? first.offset : shape.size}, shape);
+    const Key key = key_of(bytes, shape);
+    const Entry* entry = slot_of(key);
+    return instance(entry != nullptr ? *entry : *add(key, assembly, meaning),
+                    field_of(bytes, shape), address);
+  }
+
+  Instruction undecoded(size_t size) {
+    const Key key = {size};  // without a tag, unlike any instruction's
+    const Entry* entry = slot_of(key);
+    if (entry == nullptr) {
+      entry = add(
+          key, {.mnemonic = "(bad)"},
+          {.encoding = {
+               .writes = UINT32_MAX, .size = static_cast<uint8_t>(size), .flow = Flow::undecoded}});
+    }
+    return {&entry->encoding};
+  }
+
+  const Entry*& slot_of(Key key) {
+    constexpr uint64_t golden = 0x9e3779b97f4a7c15;
+    size_t at = ((key.low ^ std::rotr(key.high, 23)) * golden) >> shift_;
+    while (slots_[at] != nullptr && slots_[at]->key != key) at = (at + 1) & (slots_.size() - 1);
+    return slots_[at];
+  }
+
+  const Entry* add(Key key, const Assembly& assembly, const Meaning& meaning) {
+    Entry entry = {key, meaning.number, meaning.address_mask, meaning.encoding};
+    write_text(assembly, meaning, entry.encoding);
+    // The text follows its entry. Its slack is what comes next, so only a block's end needs any.
+    const size_t bytes = align_up(sizeof entry + text_.size(), alignof(Entry));
+    if (bytes + Encoding::text_slack > free_.size()) {
+      constexpr size_t block = 32 << 10;
+      free_ = {static_cast<char*>(arena_.allocate(block)), block};
+    }
+    entry.encoding.text = free_.data() + sizeof entry;
+    std::ranges::copy(text_.view(), free_.data() + sizeof entry);
+    entries_.push_back(new (free_.data()) Entry(entry));
+    free_ = free_.subspan(bytes);
+    if (entries_.size() * 2 > slots_.size()) {
+      slots_.assign(slots_.size() * 4, nullptr);
+      shift_ -= 2;
+      for (const Entry* known : entries_) slot_of(known->key) = known;
+    }
+    return slot_of(key) = entries_.back();
+  }
+
+  void write_text(const Assembly& assembly, const Meaning& meaning, Encoding& encoding) {
+    const auto end = [&] {
+      return static_cast<uint8_t>(std::min<size_t>(text_.size(), UINT8_MAX));
+    };
+    const char* from = nullptr;
+    const auto copy_to = [&](const char* to) {
+      for (; from < to; ++from) {
+        if (*from != '\t') {
+          text_ << *from;
+        } else if (!text_.view().ends_with(' ')) {
+          text_ << ' ';
+        }
+      }
+    };
+    const auto leave_out = [&](std::string_view part) {
+      if (part.empty()) return;
+      copy_to(part.data());
+      from += part.size();
+    };
+    text_.clear();
+    from = assembly.mnemonic.data();
+    copy_to(from + assembly.mnemonic.size());
+    encoding.mnemonic_end = end();
+    from = assembly.operand_text.data();
+    leave_out(meaning.omitted);
+    leave_out(meaning.hole);
+    const uint8_t hole_at = end();
+    copy_to(assembly.operand_text.data() + assembly.operand_text.size());
+    encoding.text_end = end();
+    encoding.hole_at = meaning.hole.empty() ? encoding.text_end : hole_at;
+  }
+
+  static constexpr unsigned first_slot_bits = 9;
+
+  InstructionSet set_;
+  Disassembler disassembler_;
+  ShapeTrie shapes_;
+  std::vector<const Entry*> slots_{size_t{1} << first_slot_bits};
+  unsigned shift_ = 64 - first_slot_bits;
+  std::vector<const Entry*> entries_;  // oldest first, so that common ones get their own slots
+  std::pmr::monotonic_buffer_resource arena_;
+  std::span<char> free_;
+  Text text_;
+  // As in the CPU: a condition, and a mask that shifts into its lowest bit.
+  unsigned it_state_ = 0;
+  Rva next_address_;
+};
+
+Decoder::Decoder(InstructionSet set) : set_(set), cache_(std::make_unique<Cache>(set)) {}
+
+Decoder::~Decoder() = default;
+
+Instruction Decoder::decode(const Bytes& code, size_t offset, Rva address) {
+  // Room for a whole key, and for four bytes from any field in it.
+  constexpr size_t window = sizeof(Key) + 4;
+  const uint8_t* bytes = code.data() + offset;
+  std::array<uint8_t, window> padded;
+  if (!code.has(offset, window)) [[unlikely]] {
+    code.require(offset, 1);
+    padded = {};
+    std::ranges::copy(code.from(offset).span(), padded.begin());
+    bytes = padded.data();
+  }
+  return cache_->decode(bytes, code.size() - offset, address);
+}
+
+void Decoder::trim() {
+  constexpr size_t most_encodings = 1 << 18;
+  if (cache_->size() > most_encodings) cache_ = std::make_unique<Cache>(set_);
+}
+
+void spell_hole(Instruction instruction, InstructionSet set, Text& out) {
+  const Hole hole = instruction->hole;
+  if (hole == Hole::none) return;
+  if (hole == Hole::immediate) out << '#';
+  if (hole == Hole::address && set == InstructionSet::x64) out << "rel ";
+  const bool narrow = set == InstructionSet::x86 || is_arm32(set);
+  out << Hex{static_cast<uint64_t>(instruction.value) & (narrow ? UINT32_MAX : UINT64_MAX)};
+}
+
+void spell_instruction(Instruction instruction, InstructionSet set, Text& out) {
+  out << instruction->mnemonic();
+  if (instruction->text_end > instruction->mnemonic_end || instruction->hole != Hole::none)
+    out << ' ';
+  out << instruction->before_hole();
+  spell_hole(instruction, set, out);
+  out << instruction->after_hole();
+}
+
+}  // namespace aotscope
