@@ -1,0 +1,1 @@
+"""Whole-process benchmarks, which run.py finds by their file names."""
