@@ -29,8 +29,8 @@ enum class LiveAnswer : uint8_t {
   safepoint,
   interruptible,
   unlisted_call,  // x86
-  // The GC info has nothing on this offset, and only untracked slots are reported. Compilers leave
-  // out the safepoints of a method with no tracked slot.
+  // The GC info has nothing on this offset, and only untracked slots are reported. Compilers may
+  // leave out the safepoints of a method with no tracked slot.
   undescribed,
   // The frame reports nothing: its funclet has, or it was aborted outside every range.
   silent,
