@@ -92,6 +92,8 @@ class Runtime : public CodeSource {
   }
   // "tier 0", "OSR", "tier 1", "ReadyToRun", "IL stub" and so on. Empty if there is nothing to say.
   virtual std::string_view code_version(const Code&) const { return {}; }
+  // Whether a managed method is one of those that call funclets.
+  virtual bool dispatches_exceptions(std::string_view /*name*/) const { return false; }
   // Whether a frame is the runtime's own machinery. `module` is a file name.
   virtual bool is_plumbing(std::string_view module, std::string_view name, bool managed) const = 0;
 };
