@@ -2,6 +2,7 @@
 #include <array>
 
 #include "image/unwind_table.h"
+#include "isa/decoder.h"
 #include "unwind/x64_unwind.h"
 
 // Decoding every instruction would cost a stack walk more than all its other work. The prolog says
@@ -99,6 +100,14 @@ std::optional<uint32_t> match_epilog(const Bytes& code, uint32_t offset, const X
   return offset + exit;
 }
 
+// The first instruction boundary at or after `offset`, given an earlier one.
+uint32_t next_boundary(const Bytes& code, uint32_t boundary, uint32_t offset) {
+  thread_local Decoder decoder(InstructionSet::x64);
+  decoder.trim();
+  while (boundary < offset) boundary += decoder.decode(code, boundary, Rva())->size;
+  return boundary;
+}
+
 FrameRules rules_with(std::span<const X64Frame::Push> pushes) {
   FrameRules rules = FrameRules::at_entry(cpu_of(Arch::x64));
   for (const auto& [number, depth] : pushes) {
@@ -123,10 +132,17 @@ void append_x64_epilogs(const WindowsFunction& function, uint32_t body_start, co
   }
 
   std::vector<Stop> stops;
+  uint32_t boundary = body_start;
   for (uint32_t offset = body_start; offset < code.size(); ++offset) {
     if (!may_start[code.u8(offset)]) continue;
     const std::optional<uint32_t> end = match_epilog(code, offset, frame, stops);
     if (!end) continue;
+    // The two or three bytes of `pop rbp; ret` and the like also occur inside other instructions.
+    if (stops.back().offset - offset < 3 && !(*end == code.size() && code.u8(*end - 1) == 0xc3)) {
+      boundary = next_boundary(code, boundary, offset);
+      if (boundary != offset) continue;
+    }
+    boundary = *end;
     for (const Stop& stop : stops) {
       out.set(function.offset + stop.offset,
               rules_with(std::span(frame.pushes).first(stop.pushes)));

@@ -79,6 +79,13 @@ Scope measure(Steps steps, bool is_epilog) {
   return scope;
 }
 
+// .NET's codes leave out the `bx` of a tail call through a register, though the frame is gone
+// there.
+bool is_thumb_bx(const WindowsFunction& function, uint32_t offset) {
+  return function.arch == Arch::arm && function.code.has(offset, 2) &&
+         (function.code.u16(offset) & 0xff87) == 0x4700;
+}
+
 // Calls on_prolog(scope), and then on_epilog(scope) for each epilog in order. Returns the length.
 template <typename OnProlog, typename OnEpilog>
 uint32_t for_each_scope(const WindowsFunction& function, OnProlog on_prolog, OnEpilog on_epilog) {
@@ -126,10 +133,16 @@ uint32_t for_each_scope(const WindowsFunction& function, OnProlog on_prolog, OnE
     return steps;
   };
   prolog(steps_from(0), xdata.fragment);
-  if (xdata.only_epilog) epilog(steps_from(*xdata.only_epilog), std::nullopt);
+  const auto listed_epilog = [&](uint32_t first_code, std::optional<uint32_t> start) {
+    const uint32_t size = measure(steps_from(first_code), true).range.end;
+    const uint32_t branch = start ? *start + size : length - 2;
+    if (steps.back().size == 0 && size != 0 && is_thumb_bx(function, branch)) steps.back().size = 2;
+    epilog(steps, start);
+  };
+  if (xdata.only_epilog) listed_epilog(*xdata.only_epilog, std::nullopt);
   for (Cursor in(xdata.epilogs); !in.at_end();) {
     const uint32_t word = in.u32();
-    epilog(steps_from(word >> format.first_code_position), bit_field(word, 0, 18) * format.unit);
+    listed_epilog(word >> format.first_code_position, bit_field(word, 0, 18) * format.unit);
   }
   return length;
 }
@@ -149,8 +162,8 @@ class FrameBuilder {
         if ((step.saved | step.saved_floats) != 0) store(step.saved, step.offset - depth_);
         break;
       case Kind::next_pair:
-        // After x28 come the floating-point registers.
-        store(last_saved_ << 2 & register_run(0, 29), last_slot_ + 16);
+        // .NET goes on from x27 and x28 to fp and lr.
+        store(last_saved_ << 2 & register_run(0, 31), last_slot_ + 16);
         break;
       case Kind::set_frame:
         set_cfa(step.frame_register, depth_ - step.offset);
