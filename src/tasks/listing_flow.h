@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "tasks/listing_values.h"
+
+namespace aotscope {
+
+// Runs a ValueTracker over a method's control flow until nothing changes. Where paths meet, a
+// register keeps its value only if that is the same on all of them, so no name is a guess.
+class FlowAnalysis {
+ public:
+  FlowAnalysis(Listing& listing, ValueTracker& tracker) : listing_(listing), tracker_(tracker) {}
+
+  // `entries` are the lines that control may reach from anywhere. Labels are already set.
+  void run(std::span<const uint32_t> entries);
+
+ private:
+  struct Block {
+    uint32_t first_line = 0;
+    uint32_t known = 0;        // at its start
+    uint32_t first_known = 0;  // when it was first reached; `known` only loses bits
+    uint32_t first_value = 0;  // into values_, which has one for each bit of first_known
+    bool reached = false;
+    bool waiting = false;
+  };
+
+  void find_blocks(std::span<const uint32_t> entries);
+  void enter(uint32_t block, uint32_t known);
+  void run_block(uint32_t block);
+  void run_waiting();
+  Value& stored_value(const Block& block, unsigned number);
+
+  Listing& listing_;
+  ValueTracker& tracker_;
+  std::vector<Block> blocks_;
+  std::vector<uint32_t> block_at_;  // for each line that starts one; otherwise none
+  std::vector<Value> values_;
+  uint32_t swept_ = 0;            // blocks before this one have had their first turn
+  std::vector<uint32_t> behind_;  // those of them that wait for another
+};
+
+}  // namespace aotscope
