@@ -85,9 +85,15 @@ Function Body::function(const Instance& clr, uint32_t index) const {
   return part;
 }
 
-Bytes Body::table(const Instance& clr, ProcessAddress address, const char* label) const {
-  clr.memory.read(address, 1, label);
-  return clr.memory.read_some(address, 4096 + uint64_t{size} * 16, label);
+void Body::read_table(const Instance& clr, ProcessAddress address, const char* label,
+                      const std::function<void(Bytes)>& decode) const {
+  const uint64_t enough = 4096 + uint64_t{size} * 16;
+  try {
+    decode(clr.memory.read_some(address, enough, label));
+  } catch (const Error&) {
+    clr.memory.read(address, enough, label);
+    throw;
+  }
 }
 
 std::optional<Body> jit_body(const Instance& clr, const CodeRange& range, ProcessAddress block) {
@@ -145,8 +151,9 @@ std::optional<Body> precompiled_body(const Instance& clr, const CodeRange& range
   body.start = main.start;
   body.gc_info =
       main.unwind + align_up(unwind_header_at(clr, main.unwind).size, 4) + personality_size;
-  body.size = checked_size(
-      body.start, clr::gc_code_length(body.table(clr, body.gc_info, "GC info"), gc_format_of(clr)));
+  body.read_table(clr, body.gc_info, "GC info", [&](Bytes info) {
+    body.size = checked_size(body.start, clr::gc_code_length(info, gc_format_of(clr)));
+  });
   if (!address.within(body.start, body.size)) return std::nullopt;
   const auto is_own = [&](uint32_t index) {
     const auto offset = memory.try_get<uint32_t>(table + index * entry_size);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "clr/gcinfo/gc_info.h"
@@ -34,8 +35,10 @@ struct Body {
   ProcessAddress clauses;
 
   Function function(const Instance& clr, uint32_t index) const;
-  // Enough bytes for one of its tables, none of which says how long it is.
-  Bytes table(const Instance& clr, ProcessAddress address, const char* label) const;
+  // Gives `decode` enough bytes for one of its tables, none of which says how long it is. A failure
+  // is no damage if the dump's memory ends within them.
+  void read_table(const Instance& clr, ProcessAddress address, const char* label,
+                  const std::function<void(Bytes)>& decode) const;
 };
 
 clr::GcInfoFormat gc_format_of(const Instance& clr);

@@ -96,22 +96,32 @@ Bytes CodeHeaps::bytes_from(Rva address) const {
   return clr_.memory.piece_at(ProcessAddress(address.value), wanted);
 }
 
+// A small dump has the unwind data of only those parts that some frame is in.
 void CodeHeaps::for_each_function(const Body& body,
                                   const std::function<void(const WindowsFunction&)>& visit) const {
   uint64_t end = 0;
-  for (uint32_t i = 0; i < body.function_count; ++i) {
-    const Function function = body.function(clr_, i);
+  const auto visit_function = [&](const Function& function) {
     const uint64_t offset = function.start - body.start;
     if (offset < end || offset > body.size || function.size > body.size - offset) {
       throw_damaged("a part of the code at {:#x} lies outside it", body.start.value);
     }
-    end = offset + function.size;
     const std::vector<uint8_t> code = code_or_zeros(clr_.memory, function.start, function.size);
-    visit({.arch = cpu().arch,
-           .unwind = body.table(clr_, function.unwind, "unwind data"),
-           .code = Bytes(code, "code"),
-           .offset = static_cast<uint32_t>(offset),
-           .bytes_from = [&](Rva at) { return bytes_from(at + body.base.value); }});
+    end = offset + function.size;
+    body.read_table(clr_, function.unwind, "unwind data", [&](Bytes unwind) {
+      visit({.arch = cpu().arch,
+             .unwind = unwind,
+             .code = Bytes(code, "code"),
+             .offset = static_cast<uint32_t>(offset),
+             .bytes_from = [&](Rva at) { return bytes_from(at + body.base.value); }});
+    });
+  };
+  uint32_t absent = 0;
+  for (uint32_t i = 0; i < body.function_count; ++i) {
+    try {
+      visit_function(body.function(clr_, i));
+    } catch (const Error& error) {
+      if (error.kind() == Error::Kind::damaged || ++absent == body.function_count) throw;
+    }
   }
 }
 
@@ -135,7 +145,8 @@ bool CodeHeaps::unwind_table(const Method& method, UnwindTable& out) const {
 bool CodeHeaps::gc_map(const Method& method, GcMap& out) const {
   const Body& body = body_of(method);
   if (!body.gc_info) return false;
-  clr::decode_gc_info(body.table(clr_, body.gc_info, "GC info"), gc_format_of(clr_), out);
+  body.read_table(clr_, body.gc_info, "GC info",
+                  [&](Bytes info) { clr::decode_gc_info(info, gc_format_of(clr_), out); });
   return true;
 }
 
@@ -181,7 +192,10 @@ std::optional<clr::DebugInfo> CodeHeaps::debug_info(const Body& body) const {
     }
     if ((flags & has_inline_tree) != 0) next = next + 4 + memory.u32(next);
   }
-  return clr::DebugInfo(body.table(clr_, next, "debug info"), clr_.layout.r2r_version);
+  std::optional<clr::DebugInfo> info;
+  body.read_table(clr_, next, "debug info",
+                  [&](Bytes bytes) { info.emplace(bytes, clr_.layout.r2r_version); });
+  return info;
 }
 
 void CodeHeaps::bounds(const Method& method, std::vector<Bound>& out) const {

@@ -96,7 +96,7 @@ void Names::spell_method(const MethodInfo& method, bool with_arguments, Text& ou
   clr::TypeTree tree;
   clr::MemberUse use{assemblies_.index_of(owner.module()), clr::Token::of(*token)};
   if (with_arguments) {
-    if (!owner.arguments().empty()) use.owner = add_type(tree, method.owner());
+    if (owner.is_generic()) use.owner = add_type(tree, method.owner());
     use.method_arguments.first = tree.size();
     for (const TypeHandle argument : method.arguments()) {
       add_type(tree, argument);
@@ -108,11 +108,20 @@ void Names::spell_method(const MethodInfo& method, bool with_arguments, Text& ou
 
 const std::string& Names::of_type(TypeHandle type) const {
   const auto [slot, is_new] = types_.try_emplace(type.value);
-  if (!is_new) return slot->second;
-  return slot->second = spelled([&](Text& out) {
-           clr::TypeTree tree;
-           clr::Speller(assemblies_, tree, out).type(add_type(tree, type));
-         });
+  std::string& name = slot->second;
+  if (!is_new) return name;
+  name = spelled([&](Text& out) {
+    clr::TypeTree tree;
+    clr::Speller(assemblies_, tree, out).type(add_type(tree, type));
+  });
+  if (!name.empty()) return name;
+  name = spelled([&](Text& out) {
+    const TypeInfo info(clr_, type);
+    if (!info.is_generic()) return;
+    const clr::Token definition{clr::TableId::type_def, info.row()};
+    out << of_token(assemblies_.index_of(info.module()), definition.value());
+  });
+  return name;
 }
 
 std::string Names::of_token(uint32_t module, uint32_t type_token) const {
@@ -139,7 +148,7 @@ std::string Names::of_inherited_method(TypeHandle type, std::string_view module,
     for (unsigned depth = 0; type && depth < Limits::nesting_depth; ++depth) {
       const TypeInfo info(clr_, type);
       const uint32_t index =
-          info.arguments().empty() ? Assemblies::none : assemblies_.index_of(info.module());
+          info.is_generic() ? assemblies_.index_of(info.module()) : Assemblies::none;
       const clr::Metadata* metadata = assemblies_.metadata(index);
       if (metadata != nullptr && assemblies_.file_name(index) == module &&
           metadata->declaring_type(method) == info.row()) {

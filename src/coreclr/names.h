@@ -13,10 +13,11 @@ class Names {
  public:
   Names(const Instance& clr, const Assemblies& assemblies) : clr_(clr), assemblies_(assemblies) {}
 
+  // These two name generic parameters in place of type arguments that the dump lacks.
   const std::string& of_type(TypeHandle type) const;
-  std::string of_token(uint32_t module, uint32_t type_token) const;
-  // Without its type arguments if the dump lacks those.
+
   const std::string& of_method(MethodHandle method) const;
+  std::string of_token(uint32_t module, uint32_t type_token) const;
   // A method of a generic type, as `type` has it: that type's instance or one derived from it.
   std::string of_inherited_method(TypeHandle type, std::string_view module, uint32_t token) const;
 

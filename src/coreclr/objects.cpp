@@ -19,8 +19,14 @@ TypeHandle type_of(const Instance& clr, ProcessAddress object) {
   return TypeHandle(clr.pointer_or_null(object).value & ~(pointer_size - 1));
 }
 
+bool starts_string(const Instance& clr, ProcessAddress address) {
+  const TypeHandle type = type_of(clr, address);
+  return type && type.value == clr.pointer_or_null(clr.globals.string_type).value;
+}
+
 bool starts_object(const Instance& clr, ProcessAddress address) {
-  return address.value % pointer_size == 0 && TypeInfo::exists(clr, type_of(clr, address));
+  return address.value % pointer_size == 0 &&
+         (TypeInfo::exists(clr, type_of(clr, address)) || starts_string(clr, address));
 }
 
 // The distance to the next object.
@@ -35,7 +41,7 @@ uint64_t size_of(const Instance& clr, ProcessAddress object) {
 // the distance of its size, by another object, a gap that the collector left, or unused space.
 bool is_followed_by_object(const Instance& clr, ProcessAddress object, uint64_t size) {
   const ProcessAddress next = object + size;
-  if (clr.memory.try_get<uint32_t>(next - pointer_size).value_or(0) != 0) return false;
+
   const TypeHandle type = type_of(clr, next);
   if (!type || starts_object(clr, next)) return true;
   constexpr uint32_t flags_of_gap = 0x80000001;
@@ -91,7 +97,8 @@ std::optional<ProcessAddress> object_around(const Instance& clr, ProcessAddress 
     const Bytes words = clr.memory.read_some(start - pointer_size, 2 * pointer_size);
     if (words.size() < 2 * pointer_size) break;
     const ProcessAddress type(words.u64(pointer_size));
-    if (words.u32(0) != 0 || !type || (type >= heap_start && type < heap_end) ||
+    // The lower half of a header is unused, but for a few of the collector's flags.
+    if (words.u32(0) > UINT8_MAX || !type || (type >= heap_start && type < heap_end) ||
         !starts_object(clr, start)) {
       continue;
     }
@@ -104,10 +111,7 @@ std::optional<ProcessAddress> object_around(const Instance& clr, ProcessAddress 
 }
 
 std::optional<std::string> string_at(const Instance& clr, ProcessAddress object, uint32_t longest) {
-  const TypeHandle type = type_of(clr, object);
-  if (!type || type.value != clr.pointer_or_null(clr.globals.string_type).value) {
-    return std::nullopt;
-  }
+  if (!starts_string(clr, object)) return std::nullopt;
   const std::optional<uint32_t> length = clr.memory.try_get<uint32_t>(object + length_field);
   if (!length) return std::nullopt;
   const uint64_t size = uint64_t{2} * std::min(*length, longest);

@@ -14,13 +14,15 @@ constexpr std::string_view host_libraries[] = {"libclrjit.so",     "libclrgc",  
                                                "libhostpolicy.so", "clrjit.dll", "hostfxr.dll",
                                                "hostpolicy.dll"};
 
+constexpr std::string_view exception_dispatcher = "System.Runtime.EH.";
+
 // How the methods that only start threads, run continuations, throw or invoke begin.
 constexpr std::string_view machinery[] = {"IL_STUB_",
                                           "InvokeStub_",
                                           "System.Reflection.MethodBaseInvoker.",
                                           "System.Runtime.CompilerServices.AsyncMethodBuilderCore.",
                                           "System.Runtime.CompilerServices.AsyncTaskMethodBuilder",
-                                          "System.Runtime.EH.",
+                                          exception_dispatcher,
                                           "System.RuntimeMethodHandle.",
                                           "System.Threading.ExecutionContext.",
                                           "System.Threading.PortableThreadPool.",
@@ -76,6 +78,10 @@ class CoreClr final : public Runtime {
     } catch (const Error&) {
       return {};  // a small dump has no versions
     }
+  }
+
+  bool dispatches_exceptions(std::string_view name) const override {
+    return name.starts_with(exception_dispatcher);
   }
 
   bool is_plumbing(std::string_view module, std::string_view name, bool managed) const override {

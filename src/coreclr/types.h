@@ -38,11 +38,10 @@ class TypeInfo {
   // The runtime's Module that defines it, and its row there. 0 for a type that no metadata has.
   ProcessAddress module() const;
   uint32_t row() const;
+  bool is_generic() const;
   std::vector<TypeHandle> arguments() const;
 
  private:
-  bool is_generic() const;
-
   const Instance& clr_;
   ProcessAddress address_;
   uint32_t flags_;

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "coreclr/fake_clr.h"
+#include "image/gc_map.h"
 #include "image/image.h"
 #include "image/source_map.h"
 #include "image/unwind_table.h"
@@ -282,6 +283,57 @@ TEST(CoreClrCode, DamageIsAnError) {
   EXPECT_THROW(clr.open()->code_at(at(FakeClr::heap_start)), Error);
 }
 
+TEST(CoreClrCode, ATableThatTheDumpCutsShortIsNoDamage) {
+  FakeClr clr;
+  const uint64_t last_byte = FakeClr::start + FakeClr::size - 1;
+  clr.put(clr.add_code(0x30, 0, {0x20}) + 16, last_byte);
+  const Code code = code_at(*clr.open(), 0x30).value();
+  GcMap map;
+  try {
+    code.image->gc_map(code.method, map);
+    ADD_FAILURE() << "one byte was taken for GC info";
+  } catch (const Error& error) {
+    EXPECT_EQ(error.kind(), Error::Kind::unusable);
+  }
+}
+
+TEST(CoreClrCode, ReadyToRunCodeNeedsNoFile) {
+  FakeClr clr;
+  const uint64_t base = FakeClr::code_start;
+  const uint64_t section = clr.get(clr.fragment + 24);
+  clr.put(section + 16, {0, 0, clr.module, 0});
+  // Unwind data with no codes, a personality routine, and GC info for 0x30 bytes of code.
+  clr.put(base + 0x400, {1, 0x30 << 2});
+  const uint64_t functions = clr.allocate(36);
+  uint64_t field = functions;
+  for (const uint32_t value : {0x100, 0x120, 0x400, 0x120, 0x130, 0x400, 0x140, 0x170, 0x400}) {
+    clr.put(std::exchange(field, field + 4), value, 4);
+  }
+  constexpr uint64_t bucket_count = 11;
+  const uint64_t buckets = clr.allocate(64 * (1 + bucket_count));
+  const uint64_t bucket =
+      buckets + 64 * (1 + static_cast<uint32_t>((base + 0x100) >> 2) % bucket_count);
+  clr.put(buckets, bucket_count);
+  clr.put(bucket + 8, base + 0x100);
+  clr.put(bucket + 40, clr.add_method(clr.add_type("Cart"), "Pay") >> 1);
+  const uint64_t info = clr.allocate(512);
+  clr.put(clr.module + 704, info);
+  clr.put(info + 40, info);
+  clr.put(info + 80, {functions, 3});
+  clr.put(info + 360 + 16, buckets);
+
+  const Runtime& runtime = *clr.open();
+  const Code code = code_at(runtime, 0x128).value();
+  MethodLayout layout;
+  code.image->layout(code.method, layout);
+  EXPECT_EQ(code.method.address.value, base + 0x100);
+  EXPECT_EQ(code.method.token, clr.token_of("Pay"));
+  EXPECT_EQ(layout.parts.size(), 2);
+  EXPECT_EQ(runtime.code_version(code), "ReadyToRun");
+  EXPECT_FALSE(code_at(runtime, 0x138));
+  EXPECT_FALSE(code_at(runtime, 0x150));  // a method that the runtime has not used
+}
+
 TEST(CoreClrCode, HasFuncletsClausesAndUnwindRules) {
   FakeClr clr;
   const uint64_t header =
@@ -408,14 +460,14 @@ TEST(CoreClrNames, WithoutMetadataAreTokens) {
             format("Proxies!{:#010x}", clr.token_of("Pay")));
 }
 
-TEST(CoreClrNames, TypesThatLoopOrExplodeHaveNone) {
+TEST(CoreClrNames, TypesThatLoopOrExplodeAreNotExpanded) {
   FakeClr clr;
   const uint64_t loop = clr.add_array_type(0, 8);
   clr.put(loop + 48, loop);
   uint64_t doubled = clr.string_type;
   for (int level = 0; level < 60; ++level) doubled = clr.add_type("Row`1", {doubled, doubled});
   EXPECT_EQ(clr.open()->type_name(TypeHandle(loop)), "");
-  EXPECT_EQ(clr.open()->type_name(TypeHandle(doubled)), "");
+  EXPECT_EQ(clr.open()->type_name(TypeHandle(doubled)), "Shop.Shelf<TKey>.Row<TValue>");
 }
 
 TEST(CoreClrObjects, AreFoundFromInside) {
@@ -427,6 +479,7 @@ TEST(CoreClrObjects, AreFoundFromInside) {
   // A field that holds a type handle starts no object.
   clr.put(item + 32, item_type);
   clr.put(array + 32, item);
+  clr.put(array - 8, 1);  // as a collection leaves it
   const Runtime& runtime = *clr.open();
 
   EXPECT_EQ(runtime.object_at(at(text)).value().text.value().size(), 2 * 256);
