@@ -12,6 +12,7 @@ using Entry = DataNames::Entry;
 using Kind = DataNames::Kind;
 
 constexpr uint64_t first_field = 8;  // of an object, after its MethodTable pointer
+constexpr uint64_t cell_size = 16;
 
 class Collector {
  public:
@@ -91,14 +92,24 @@ class Collector {
     });
   }
 
-  // From .NET 11, a table gives each cell's interface and slot.
+  // From .NET 11, a sparse array gives the interface and the slot of each cell that differs from
+  // the one before it.
   void listed_cells() {
-    const Rva cells = module_.header().section(SectionId::dispatch_cells).address;
-    const Rva table = module_.header().section(SectionId::dispatch_cell_info).address;
+    const Region cells = module_.header().section(SectionId::dispatch_cells);
     const Bytes info = module_.section_bytes(SectionId::dispatch_cell_info);
-    for (uint64_t at = 0; info.has(at, 8); at += 8) {
-      entries_.push_back(
-          {cells + 2 * at, table + at + info.i32(at), info.u32(at + 4), Kind::dispatch_cell});
+    if (info.empty()) return;
+    const clr::NativeArray changes(info);
+    const ReferenceTable references = module_.references(SectionId::layout_references);
+    // The cells take no room in the file, so their number is capped.
+    const uint64_t count = std::min(cells.size / cell_size, uint64_t{changes.size()} + UINT16_MAX);
+    Entry cell{.kind = Kind::dispatch_cell};
+    for (uint32_t i = 0; i < count; ++i) {
+      if (std::optional<Cursor> change = changes.find(i)) {
+        cell.type = references.read(*change);
+        cell.detail = read_native_unsigned(*change);
+      }
+      cell.address = cells.address + i * cell_size;
+      entries_.push_back(cell);
     }
   }
 
@@ -107,17 +118,14 @@ class Collector {
   void unlisted_cells() {
     constexpr uint64_t mark = 3;
     if (module_.release().dotnet >= 11) return;
-    const Region piece =
-        module_.piece_around(module_.header().section(SectionId::type_manager).address);
-    find_cells(piece, mark);
-  }
-
-  void find_cells(Region piece, uint64_t mark) {
-    const Bytes bytes = module_.try_from(piece.address);
+    const Rva writable = module_.header().section(SectionId::type_manager).address;
+    const Rva piece =
+        module_.hydrated().address ? module_.hydrated().address : module_.piece_start(writable);
+    const Bytes bytes = module_.try_from(piece);
     std::vector<Entry> run;
-    for (uint64_t at = -piece.address.value % 16; bytes.has(at, 16); at += 16) {
+    for (uint64_t at = -piece.value % cell_size; bytes.has(at, cell_size); at += cell_size) {
       const uint64_t word = bytes.u64(at + 8);
-      const Rva cell = piece.address + at;
+      const Rva cell = piece + at;
       const Rva type = cell + 8 + bytes.i32(at + 8) - mark;
       if (word % 4 == mark && word >> 32 == 0 && std::ranges::binary_search(types_.all(), type)) {
         run.push_back({cell, type, 0, Kind::dispatch_cell});

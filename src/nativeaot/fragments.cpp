@@ -1,142 +1,129 @@
 #include "nativeaot/fragments.h"
 
-#include <llvm/BinaryFormat/ELF.h>
-
 #include "base/error.h"
 #include "nativeaot/method_record.h"
-#include "unwind/compact_unwind.h"
-#include "unwind/dwarf_cfi.h"
+#include "unwind/windows_unwind.h"
 
 namespace aotscope::nativeaot {
-namespace {
 
-class ElfFragments final : public FragmentTable {
- public:
-  ElfFragments(const Module& module, const ElfFile& file) : FragmentTable(module), file_(file) {}
-
-  void for_each(const std::function<void(const Fragment&)>& visit) const override {
-    frames().for_each_fde([&](const Fde& fde) {
-      if (const std::optional<Fragment> fragment = fragment_of(fde)) visit(*fragment);
-    });
-  }
-
-  std::optional<Fragment> find(Rva address) const override {
-    const std::optional<Fde> fde = frames().find(address);
-    return fde ? fragment_of(*fde) : std::nullopt;
-  }
-
-  void append_rules(const Fragment& fragment, uint32_t offset, UnwindTable& out) const override {
-    frames().append_rules(frames().fde_at(fragment.entry), offset, out);
-  }
-
- private:
-  std::optional<Fragment> fragment_of(const Fde& fde) const {
-    if (!fde.lsda || !is_managed(fde.start, *fde.lsda)) return std::nullopt;
-    return Fragment{fde.start, fde.size, *fde.lsda, fde.position};
-  }
-
-  const CallFrameInfo& frames() const {
-    return *frames_.get([&] {
-      const Cpu& cpu = cpu_of(module_.arch());
-      CallFrameInfo::Section index;
-      if (const auto* header = file_.program_header(llvm::ELF::PT_GNU_EH_FRAME)) {
-        index = {header->bytes, header->address};
-      }
-      CallFrameInfo::Section entries;
-      if (const auto* section = file_.section(".eh_frame")) {
-        entries = {section->bytes, section->address};
-      } else {
-        entries.address = CallFrameInfo::eh_frame_address(cpu, index);
-        entries.bytes = file_.memory().from(entries.address, ".eh_frame");
-      }
-      return std::make_unique<CallFrameInfo>(cpu, CallFrameInfo::Flavor::eh_frame, entries, index);
-    });
-  }
-
-  const ElfFile& file_;
-  Lazy<std::unique_ptr<CallFrameInfo>> frames_;
-};
-
-CallFrameInfo::Section contents_of(const MachOFile& file, std::string_view name) {
-  const MachOFile::Section* section = file.section(name);
-  if (section == nullptr) return {};
-  return {section->bytes, section->address};
+const UnwindIndex& FragmentTable::index() const {
+  return *index_.get([&] {
+    const Cpu& cpu = cpu_of(module_.arch());
+    return std::visit([&](const auto& file) { return make_unwind_index(file, cpu); },
+                      executable_.container());
+  });
 }
 
-// An entry is a compact encoding, or else it names an FDE.
-class MachOFragments final : public FragmentTable {
- public:
-  MachOFragments(const Module& module, const MachOFile& file)
-      : FragmentTable(module),
-        table_(module.arch(), contents_of(file, "__unwind_info").bytes),
-        frames_(cpu_of(module.arch()), CallFrameInfo::Flavor::eh_frame,
-                contents_of(file, "__eh_frame")) {}
-
-  void for_each(const std::function<void(const Fragment&)>& visit) const override {
-    table_.for_each([&](const CompactUnwindEntry& entry) {
-      if (const std::optional<Fragment> fragment = fragment_of(entry)) visit(*fragment);
-    });
-  }
-
-  std::optional<Fragment> find(Rva address) const override {
-    const std::optional<CompactUnwindEntry> entry = table_.find(address);
-    return entry ? fragment_of(*entry) : std::nullopt;
-  }
-
-  void append_rules(const Fragment& fragment, uint32_t offset, UnwindTable& out) const override {
-    const auto encoding = static_cast<uint32_t>(fragment.entry);
-    if (const std::optional<Fde> fde = fde_of(fragment.start, encoding)) {
-      frames_.append_rules(*fde, offset, out);
-    } else {
-      const Bytes code = module_.executable().memory().slice(fragment.start, fragment.size, "code");
-      append_compact_rules(module_.arch(), encoding, code, offset, out);
+// 0 if there is nothing that could be a record.
+Rva FragmentTable::record_of(const UnwindEntry& entry) const {
+  const AddressSpace& memory = executable_.memory();
+  Rva record = entry.lsda.value_or(Rva());
+  // Low bits in the handle mark packed unwind data, which has no room for a record.
+  if (executable_.as<PeFile>() && entry.handle % 4 == 0) {
+    try {
+      const WindowsUnwindHeader header =
+          read_windows_unwind_header(module_.arch(), memory.try_from(Rva(entry.handle)));
+      record =
+          Rva(entry.handle) + (header.has_handler ? align_up(header.size, 4) + 4 : header.size);
+    } catch (const Error&) {
+      return {};
     }
   }
+  const Bytes bytes = memory.try_from(record);
+  return record && !bytes.empty() && MethodRecord::is_valid(bytes.u8(0)) ? record : Rva();
+}
 
- private:
-  std::optional<Fde> fde_of(Rva start, uint32_t encoding) const {
-    const std::optional<uint32_t> position = table_.fde_position(encoding);
-    if (!position) return std::nullopt;
-    // A position too large for the encoding is stored as 0.
-    return *position != 0 ? frames_.fde_at(*position) : frames_.find(start);
+// How many of the first entries make one managed method. 0 if they make none.
+size_t FragmentTable::count_method_entries(std::span<const UnwindEntry> entries) const {
+  uint64_t length = 0;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const Rva address = record_of(entries[i]);
+    if (!address) return 0;
+    const MethodRecord record(executable_, address);
+    if (record.is_body() != (i == 0)) return 0;
+    try {
+      if (i == 0) length = clr::gc_code_length(record.gc_info(), module_.gc_info_format());
+    } catch (const Error&) {
+      return 0;
+    }
+    const uint64_t covered = entries[i].end() - entries[0].start;
+    if (covered >= length) return covered == length ? i + 1 : 0;
   }
+  return 0;
+}
 
-  std::optional<Fragment> fragment_of(const CompactUnwindEntry& entry) const {
-    const std::optional<Fde> fde = fde_of(entry.start, entry.encoding);
-    const std::optional<Rva> record = fde ? fde->lsda : entry.lsda;
-    if (!record || !is_managed(entry.start, *record)) return std::nullopt;
-    return Fragment{entry.start, fde ? fde->size : entry.size, *record, entry.encoding};
+// A PE file has no section for managed code, but the linker keeps it together. Only there do the
+// records of several methods in a row give just the lengths that their entries cover. The code goes
+// from the first such run to the last, so a damaged entry between them hides no other.
+Region FragmentTable::find_managed_pe_code() const {
+  std::vector<UnwindEntry> entries;
+  index().for_each([&](const UnwindEntry& entry) { entries.push_back(entry); });
+  const auto end_of_run = [&](size_t at) -> std::optional<Rva> {
+    constexpr int convincing_run = 4;
+    for (int methods = 0; methods < convincing_run; ++methods) {
+      const size_t count = count_method_entries(std::span(entries).subspan(at));
+      if (count == 0) return std::nullopt;
+      at += count;
+    }
+    return entries[at - 1].end();
+  };
+  size_t first = 0;
+  while (first < entries.size() && !end_of_run(first)) ++first;
+  for (size_t last = entries.size(); last-- > first;) {
+    if (const auto end = end_of_run(last))
+      return {entries[first].start, *end - entries[first].start};
   }
+  throw_damaged("exception table: no entry is a managed method's");
+}
 
-  CompactUnwindTable table_;
-  CallFrameInfo frames_;
-};
+std::optional<Fragment> FragmentTable::if_managed(const UnwindEntry& entry) const {
+  const std::optional<Region>& code = managed_code_.get([&] {
+    return executable_.as<PeFile>() ? find_managed_pe_code() : executable_.section("__managedcode");
+  });
+  if (code && !code->contains(entry.start)) return std::nullopt;
+  // Where the section headers are lost, the record tells: C++'s tables start with 0xff.
+  const Rva record = record_of(entry);
+  if (!record && !code) return std::nullopt;
+  return Fragment{entry, record};
+}
 
-}  // namespace
+void FragmentTable::for_each(const std::function<void(const Fragment&)>& visit) const {
+  index().for_each([&](const UnwindEntry& entry) {
+    if (const std::optional<Fragment> fragment = if_managed(entry)) visit(*fragment);
+  });
+}
+
+std::optional<Fragment> FragmentTable::find(Rva address) const {
+  const std::optional<UnwindEntry> entry = index().find(address);
+  return entry ? if_managed(*entry) : std::nullopt;
+}
 
 std::optional<Fragment> FragmentTable::body_of(const Fragment& funclet) const {
-  return find(funclet.start - MethodRecord(module_.executable(), funclet.record).funclet_offset());
+  if (!executable_.as<PeFile>()) {
+    return find(funclet.start - MethodRecord(executable_, funclet.record).funclet_offset());
+  }
+  std::optional<Fragment> earlier = funclet;
+  while (earlier && !MethodRecord(executable_, earlier->record).is_body()) {
+    earlier = find(earlier->start - 1);
+  }
+  return earlier;
 }
 
 void FragmentTable::append_layout(const Fragment& fragment, uint32_t offset,
                                   MethodLayout& out) const {
-  out.parts.push_back({{offset, static_cast<uint32_t>(offset + fragment.size)},
-                       offset == 0 ? CodePart::Kind::main : CodePart::Kind::funclet});
-}
-
-bool FragmentTable::is_managed(Rva start, Rva record) const {
-  if (code_) return code_->contains(start);
-  // Without section headers: C++'s tables start with 0xff.
-  const Bytes bytes = module_.executable().memory().try_from(record);
-  return !bytes.empty() && MethodRecord::is_valid(bytes.u8(0));
-}
-
-std::unique_ptr<FragmentTable> make_elf_fragments(const Module& module, const ElfFile& file) {
-  return std::make_unique<ElfFragments>(module, file);
-}
-
-std::unique_ptr<FragmentTable> make_macho_fragments(const Module& module, const MachOFile& file) {
-  return std::make_unique<MachOFragments>(module, file);
+  const CodePart::Kind kind = offset == 0 ? CodePart::Kind::main : CodePart::Kind::funclet;
+  if (!executable_.as<PeFile>()) {
+    out.parts.push_back({{offset, static_cast<uint32_t>(offset + fragment.size)}, kind});
+    return;
+  }
+  const AddressSpace& memory = executable_.memory();
+  const auto unwind_at = [&](Rva address) { return memory.from(address, "unwind data"); };
+  append_windows_layout({.arch = module_.arch(),
+                         .unwind = unwind_at(Rva(fragment.handle)),
+                         .code = memory.slice(fragment.start, fragment.size, "code"),
+                         .offset = offset,
+                         .bytes_from = unwind_at},
+                        kind, out);
 }
 
 }  // namespace aotscope::nativeaot

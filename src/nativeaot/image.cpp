@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/overloaded.h"
 #include "image/unwind_table.h"
 #include "nativeaot/method_record.h"
 #include "nativeaot/open.h"
@@ -18,14 +17,6 @@ Identity identify(const Input& input, const Module& module) {
           .os = module.executable().os(),
           .format_version = format("{}.{}", header.major_version(), header.minor_version()),
           .preferred_base = module.executable().image_base()};
-}
-
-std::unique_ptr<FragmentTable> make_fragments(const Module& module) {
-  return std::visit(
-      Overloaded{[&](const ElfFile& file) { return make_elf_fragments(module, file); },
-                 [&](const PeFile& file) { return make_pe_fragments(module, file); },
-                 [&](const MachOFile& file) { return make_macho_fragments(module, file); }},
-      module.executable().container());
 }
 
 NativeSymbols::Container container_of(const Executable& executable) {
@@ -78,10 +69,10 @@ NativeAotImage::NativeAotImage(const Input& input, std::unique_ptr<Executable> e
       environment_(environment),
       executable_(std::move(executable)),
       module_(std::move(module)),
-      fragments_(make_fragments(*module_)),
+      fragments_(*module_),
       metadata_(metadata_of(*module_), module_->release().handle_kind_bits),
       types_(*module_, metadata_),
-      method_names_(*module_, metadata_, types_, *fragments_),
+      method_names_(*module_, metadata_, types_, fragments_),
       symbols_(input.path, container_of(*executable_), environment, NativeSymbols::Inlining::skip),
       lines_(*module_, symbols_) {
   const Release& release = module_->release();
@@ -116,7 +107,7 @@ std::vector<Method> NativeAotImage::list_methods() const {
   std::vector<Method> found;
   Diagnostics& diagnostics = environment_.diagnostics;
   diagnostics.attempt(input_.path, [&] {
-    fragments_->for_each([&](const Fragment& fragment) {
+    fragments_.for_each([&](const Fragment& fragment) {
       try {
         if (const std::optional<Method> method = method_of(fragment)) found.push_back(*method);
       } catch (const Error& error) {
@@ -142,11 +133,11 @@ std::vector<Method> NativeAotImage::list_methods() const {
 
 std::optional<Method> NativeAotImage::method_at(Rva address) const {
   if (methods_are_listed()) return Image::method_at(address);
-  const std::optional<Fragment> fragment = fragments_->find(address);
+  const std::optional<Fragment> fragment = fragments_.find(address);
   if (!fragment) return std::nullopt;
   std::optional<Method> method = method_of(*fragment);
   if (!method) {
-    if (const auto body = fragments_->body_of(*fragment)) method = method_of(*body);
+    if (const auto body = fragments_.body_of(*fragment)) method = method_of(*body);
   }
   return method && method->offset_of(address) ? method : std::nullopt;
 }
@@ -155,7 +146,7 @@ std::optional<Method> NativeAotImage::method_at(Rva address) const {
 template <typename Visit>
 void NativeAotImage::for_each_fragment(const Method& method, Visit visit) const {
   for (uint32_t offset = 0; offset < method.size;) {
-    std::optional<Fragment> fragment = fragments_->find(method.address + offset);
+    std::optional<Fragment> fragment = fragments_.find(method.address + offset);
     if (!fragment || fragment->start != method.address + offset || fragment->size == 0) {
       throw_damaged("no unwind entry starts at {:#x}", (method.address + offset).value);
     }
@@ -169,14 +160,14 @@ void NativeAotImage::layout(const Method& method, MethodLayout& out) const {
   out.parts.clear();
   out.epilogs.clear();
   for_each_fragment(method, [&](const Fragment& fragment, uint32_t offset) {
-    fragments_->append_layout(fragment, offset, out);
+    fragments_.append_layout(fragment, offset, out);
   });
 }
 
 bool NativeAotImage::unwind_table(const Method& method, UnwindTable& out) const {
   out.clear();
   for_each_fragment(method, [&](const Fragment& fragment, uint32_t offset) {
-    fragments_->append_rules(fragment, offset, out);
+    fragments_.append_rules(fragment, offset, out);
   });
   return true;
 }
@@ -184,7 +175,7 @@ bool NativeAotImage::unwind_table(const Method& method, UnwindTable& out) const 
 void NativeAotImage::clauses(const Method& method, std::vector<Clause>& out) const {
   out.clear();
   for (const auto& raw : MethodRecord(*executable_, Rva(method.id)).clauses()) {
-    const std::optional<Fragment> handler = fragments_->find(method.address + raw.handler_start);
+    const std::optional<Fragment> handler = fragments_.find(method.address + raw.handler_start);
     if (!handler || raw.handler_start >= method.size) {
       throw_damaged("exception clauses: no handler at offset {:#x}", raw.handler_start);
     }

@@ -56,7 +56,7 @@ class NativeAotImage final : public Image {
   Environment environment_;
   std::unique_ptr<Executable> executable_;
   std::unique_ptr<Module> module_;
-  std::unique_ptr<FragmentTable> fragments_;
+  FragmentTable fragments_;
   Metadata metadata_;
   Types types_;
   MethodNames method_names_;

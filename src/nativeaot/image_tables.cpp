@@ -99,7 +99,7 @@ void NativeAotImage::check_tables(const FaultSink& report) const {
     const uint32_t index = code_map().find(address);
     return index != CodeMap::no_method ? &methods()[index] : nullptr;
   };
-  fragments_->for_each([&](const Fragment& fragment) {
+  fragments_.for_each([&](const Fragment& fragment) {
     environment_.diagnostics.attempt(input_.path, [&] {
       if (MethodRecord(*executable_, fragment.record).is_body()) return;
       const Method* method = method_around(fragment.start);

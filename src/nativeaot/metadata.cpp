@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/limits.h"
 #include "clr/native_format.h"
 
@@ -31,12 +30,6 @@ void NamedType::spell(clr::TypeStyle style, std::span<const std::string> argumen
                       Text& out) const {
   clr::spell_type(
       {name_space, nest}, style, arguments.size(), [&](unsigned i) { out << arguments[i]; }, out);
-}
-
-void spell_array_rank(uint32_t rank, Text& out) {
-  constexpr uint32_t highest_rank = 32;
-  if (rank == 0 || rank > highest_rank) throw_damaged("an array has {} dimensions", rank);
-  out << '[' << (rank == 1 ? "*" : std::string(rank - 1, ',')) << ']';
 }
 
 // Spells the types in one method's signature.
@@ -87,7 +80,8 @@ class Metadata::SignatureSpeller {
         return;
       case Kind::array:
         next_type(cursor, depth);
-        return spell_array_rank(clr::read_native_signed(cursor), out_);
+        return clr::spell_array_rank(
+            std::min<uint32_t>(clr::read_native_signed(cursor), highest_array_rank), out_);
       default:
         return metadata_.named_type(handle).spell(clr::TypeStyle::brief, {}, out_);
     }

@@ -17,6 +17,8 @@
 
 namespace aotscope::nativeaot {
 
+inline constexpr uint32_t highest_array_rank = 32;
+
 struct Handle {
   enum class Kind : uint8_t {
     none = 0,
@@ -52,9 +54,6 @@ struct NamedType {
 
   void spell(clr::TypeStyle style, std::span<const std::string> arguments, Text& out) const;
 };
-
-// "[,]" for 2.
-void spell_array_rank(uint32_t rank, Text& out);
 
 // The arguments are the names of the generic parameters, until something better is known.
 struct MethodName {

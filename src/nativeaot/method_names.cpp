@@ -71,9 +71,10 @@ Rva MethodNames::behind_stub(Rva entry_point) const {
   const Executable& executable = module_.executable();
   const std::optional<Fragment> body = fragments_.find(entry_point);
   const std::optional<Rva> target =
-      body ? MethodRecord(executable, body->record).unboxing_target()
-           : unboxing_stub_target(module_.arch(), executable.memory().try_from(entry_point),
-                                  entry_point);
+      body && body->record
+          ? MethodRecord(executable, body->record).unboxing_target()
+          : unboxing_stub_target(module_.arch(), executable.memory().try_from(entry_point),
+                                 entry_point);
   return target.value_or(entry_point);
 }
 

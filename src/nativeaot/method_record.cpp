@@ -1,5 +1,6 @@
 #include "nativeaot/method_record.h"
 
+#include "base/error.h"
 #include "clr/native_format.h"
 
 namespace aotscope::nativeaot {
@@ -9,9 +10,9 @@ bool MethodRecord::is_valid(uint8_t flags) { return flags < 0x20 && (flags & kin
 MethodRecord::MethodRecord(const Executable& executable, Rva address)
     : executable_(executable),
       address_(address),
-      bytes_(executable.memory().from(address, "method record")),
-      flags_(bytes_.u8(0)) {
-  if (!is_valid(flags_)) bytes_.fail(0, "unknown flags");
+      bytes_(executable.memory().try_from(address).named("method record")) {
+  if (!address) throw_damaged("the unwind entry leads to no method record");
+  flags_ = bytes_.u8(0);
 }
 
 // An RVA in a PE file, and elsewhere an offset from itself.

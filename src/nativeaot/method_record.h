@@ -24,6 +24,7 @@ class MethodRecord {
 
   // Whether a record may start with this byte.
   static bool is_valid(uint8_t flags);
+  // Throws if `address` is 0.
   MethodRecord(const Executable& executable, Rva address);
 
   bool is_body() const { return (flags_ & kind_mask) == 0; }
@@ -46,7 +47,7 @@ class MethodRecord {
   const Executable& executable_;
   Rva address_;
   Bytes bytes_;
-  uint8_t flags_;
+  uint8_t flags_ = 0;
 };
 
 }  // namespace aotscope::nativeaot

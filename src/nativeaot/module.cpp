@@ -13,8 +13,7 @@ Module::Module(const Executable& executable, Rva header_address)
 
 Bytes Module::section_bytes(SectionId id) const {
   const Region region = header_.section(id);
-  if (region.size == 0) return {};
-  return from(region.address, section_name(id).data()).slice(0, region.size);
+  return executable_.memory().slice(region.address, region.size, section_name(id).data());
 }
 
 clr::NativeHashtable Module::hash_table(SectionId id) const {
@@ -37,11 +36,20 @@ const HydratedData& Module::hydrated() const {
   });
 }
 
+// A file may hold zeros for the start of that region, so its bytes alone do not tell.
+Bytes Module::try_hydrated(Rva address) const {
+  const Region source = header_.section(SectionId::dehydrated_data);
+  const Bytes first_word = executable_.memory().try_from(source.address);
+  if (!source.address || !first_word.has(0, 4)) return {};
+  const Rva start = source.address + first_word.i32(0);
+  const AddressSpace& memory = executable_.memory();
+  if (address < start || memory.segment_at(address) != memory.segment_at(start)) return {};
+  return Bytes(hydrated().contents, "rehydrated data").clipped(address - start, UINT64_MAX);
+}
+
 Bytes Module::try_from(Rva address) const {
-  const Bytes stored = executable_.memory().try_from(address);
-  if (!stored.empty()) return stored;
-  const HydratedData& data = hydrated();
-  return Bytes(data.contents, "rehydrated data").clipped(address - data.address, UINT64_MAX);
+  const Bytes bytes = try_hydrated(address);
+  return bytes.empty() ? executable_.memory().try_from(address) : bytes;
 }
 
 Bytes Module::from(Rva address, const char* label) const {
@@ -50,16 +58,16 @@ Bytes Module::from(Rva address, const char* label) const {
 }
 
 std::optional<Rva> Module::pointer_at(Rva field) const {
-  if (!executable_.memory().try_from(field).empty()) return executable_.pointer_at(field);
-  const Rva target(from(field, "pointer").u64(0));
+  const Bytes bytes = try_hydrated(field);
+  if (bytes.empty()) return executable_.pointer_at(field);
+  const Rva target(bytes.u64(0));
   return target ? std::optional(target) : std::nullopt;
 }
 
-Region Module::piece_around(Rva address) const {
-  const AddressSpace& memory = executable_.memory();
-  if (memory.try_from(address).empty()) return {hydrated().address, hydrated().contents.size()};
-  const Segment& segment = *memory.segment_at(address);
-  return {segment.address, std::min<uint64_t>(segment.size, segment.bytes.size())};
+Rva Module::piece_start(Rva address) const {
+  if (!try_hydrated(address).empty()) return hydrated().address;
+  const Segment* segment = executable_.memory().segment_at(address);
+  return segment != nullptr ? segment->address : address;
 }
 
 }  // namespace aotscope::nativeaot

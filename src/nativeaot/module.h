@@ -46,19 +46,21 @@ class Module {
   clr::NativeHashtable hash_table(SectionId id) const;
   ReferenceTable references(SectionId id = SectionId::references) const;
 
-  // These read the file or, where that has nothing, the rehydrated data.
+  // These read the rehydrated data as well as the file.
   Bytes try_from(Rva address) const;
   Bytes from(Rva address, const char* label) const;
   std::optional<Rva> pointer_at(Rva field) const;
   // Follows a 32-bit offset from its own address.
   Rva relative_at(Rva field) const { return field + from(field, "relative pointer").i32(0); }
-  // All that lies in one piece with `address`.
-  Region piece_around(Rva address) const;
+  // The start of the segment or the rehydrated data that holds `address`.
+  Rva piece_start(Rva address) const;
 
   // Empty if the program was built without dehydration.
   const HydratedData& hydrated() const;
 
  private:
+  Bytes try_hydrated(Rva address) const;
+
   const Executable& executable_;
   ModuleHeader header_;
   clr::GcInfoFormat gc_info_format_;

@@ -22,7 +22,7 @@ class Types::Speller {
     const MethodTable table = types_.at(address);
     if (table.kind() == MethodTable::Kind::parameterized) {
       if (table.element() == MethodTable::Element::by_reference) out_ << "ref ";
-      type(related_type(address), style, depth + 1);
+      type(types_.related_type(address), style, depth + 1);
       suffix(table);
     } else if (table.kind() == MethodTable::Kind::function_pointer) {
       function_pointer(address, table, depth);
@@ -34,10 +34,6 @@ class Types::Speller {
   }
 
  private:
-  Rva related_type(Rva address) const {
-    return module_.pointer_at(address + offsetof(MethodTable, related_type)).value_or(Rva());
-  }
-
   void argument(Rva field, unsigned depth) {
     type(module_.relative_at(field), clr::TypeStyle::brief, depth + 1);
   }
@@ -46,7 +42,8 @@ class Types::Speller {
     // An array of several dimensions has two bounds for each, after a vector's fields.
     constexpr uint32_t vector_size = 24;
     if (table.element() == MethodTable::Element::array) {
-      spell_array_rank((table.base_size - vector_size) / 8, out_);
+      clr::spell_array_rank(std::min((table.base_size - vector_size) / 8, highest_array_rank),
+                            out_);
     } else if (table.element() != MethodTable::Element::by_reference) {
       out_ << (table.element() == MethodTable::Element::vector ? "[]" : "*");
     }
@@ -59,7 +56,7 @@ class Types::Speller {
       argument(parameters + 4 * i, depth);
       out_ << ", ";
     }
-    type(related_type(address), clr::TypeStyle::brief, depth + 1);
+    type(types_.related_type(address), clr::TypeStyle::brief, depth + 1);
     out_ << '>';
   }
 
@@ -101,23 +98,29 @@ std::span<const Types::Mapped> Types::mapped() const {
   });
 }
 
-// All MethodTables lie in one piece of memory, and only they point to the type manager.
+// All MethodTables lie in one piece of memory, and only they point to the type manager. Before each
+// such pointer, the table starts at the first place whose counts lead to it.
 std::span<const Rva> Types::all() const {
   return all_.get([&] {
     std::vector<Rva> found;
     if (mapped().empty()) return found;
-    const Region piece = module_.piece_around(mapped().front().table);
-    const Bytes bytes = module_.try_from(piece.address);
+    const Rva piece = module_.piece_start(mapped().front().table);
+    const Bytes bytes = module_.try_from(piece);
     const Rva manager = module_.header().section(SectionId::type_manager).address;
-    for (uint64_t at = -piece.address.value % 8; bytes.has(at, sizeof(MethodTable)); at += 8) {
-      const auto table = bytes.read<MethodTable>(at);
-      if (table.element() == MethodTable::Element{} ||
-          table.element() > MethodTable::Element::function_pointer)
-        continue;
-      const uint64_t field = at + table.offsets_at();
-      if (!bytes.has(field, 4) || piece.address + field + bytes.i32(field) != manager) continue;
-      found.push_back(piece.address + at);
-      at = field;
+    uint64_t start = -piece.value % 8;
+    for (uint64_t field = start; bytes.has(field, 4); field += 8) {
+      if (piece + field + bytes.i32(field) != manager) continue;
+      for (; start + sizeof(MethodTable) <= field; start += 8) {
+        const auto table = bytes.read<MethodTable>(start);
+        if (start + table.offsets_at() != field) continue;
+        const Rva related = related_type(piece + start);
+        if (table.element() != MethodTable::Element{} &&
+            (!related || related.within(piece, bytes.size()))) {
+          found.push_back(piece + start);
+          break;
+        }
+      }
+      start = field + 8;
     }
     return found;
   });
@@ -125,6 +128,10 @@ std::span<const Rva> Types::all() const {
 
 MethodTable Types::at(Rva address) const {
   return module_.from(address, "MethodTable").read<MethodTable>(0);
+}
+
+Rva Types::related_type(Rva address) const {
+  return module_.pointer_at(address + offsetof(MethodTable, related_type)).value_or(Rva());
 }
 
 Handle Types::handle_of(Rva address) const {

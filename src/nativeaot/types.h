@@ -69,6 +69,8 @@ class Types {
  private:
   class Speller;
 
+  // The base type, the element type or the return type. 0 if there is none.
+  Rva related_type(Rva address) const;
   Handle handle_of(Rva address) const;
   // Where the offsets that a generic instance or a function pointer type ends in start.
   Rva composition_of(Rva address, const MethodTable& table) const;

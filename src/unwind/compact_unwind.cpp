@@ -56,7 +56,7 @@ void append_arm64_frame(uint32_t encoding, Bytes code, uint32_t offset, UnwindTa
       out.set(offset + at + 4, finished);
       place = body;
     } else if (at == 0 || (place == body && restores_fp)) {
-      out.set(offset + at + 4, {});
+      out.end_at(offset + at + 4);
       if (place == body) place = epilog;
     }
   }
@@ -157,8 +157,9 @@ void append_compact_rules(Arch arch, uint32_t encoding, Bytes code, uint32_t off
   if (arch == Arch::arm64 && mode_of(encoding) == arm64_frame) {
     append_arm64_frame(encoding, code, offset, out);
   } else if (arch != Arch::arm64 || !uses_no_stack) {
-    out.set(offset + 1, {});
+    out.end_at(offset + 1);
   }
+  out.end_at(offset + static_cast<uint32_t>(code.size()));
 }
 
 }  // namespace aotscope
