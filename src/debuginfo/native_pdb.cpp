@@ -218,7 +218,10 @@ std::vector<FunctionSymbol> NativePdb::functions() const {
   for (size_t index = 0; index < pdb_.module_count(); ++index) {
     for (const PdbProcedure& procedure : pdb_.module(index).procedures()) {
       if (const std::optional<Rva> address = address_of(procedure.start)) {
-        functions.push_back({*address, procedure.size, 1, procedure.record.c_string(35)});
+        functions.push_back({.address = *address,
+                             .size = procedure.size,
+                             .rank = 1,
+                             .name = procedure.record.c_string(35)});
         ranges.push_back({address->value, address->value + procedure.size});
       }
     }

@@ -65,7 +65,7 @@ void append_exports(const PeFile& file, std::vector<FunctionSymbol>& out) {
     const Segment* segment = file.memory().segment_at(entry.address);
     const bool is_forwarded = entry.address.within(table.address(), table.size);
     if (segment != nullptr && segment->executable && !is_forwarded) {
-      out.push_back({.address = entry.address, .name = entry.name});
+      out.push_back({.address = entry.address, .is_export = true, .name = entry.name});
     }
   }
 }
@@ -145,7 +145,9 @@ std::vector<FunctionSymbol> NativeSymbols::read_elf_functions(
     return out;
   }
   if (found().lines) out = found().lines->functions();
+  const size_t first_export = out.size();
   append_functions(program, program.dynamic_symbols(), only_before, out);
+  for (FunctionSymbol& symbol : std::span(out).subspan(first_export)) symbol.is_export = true;
   const std::vector<uint8_t>& mini = mini_debug_info_.get([&] { return mini_debug_info(program); });
   if (!mini.empty()) {
     const ElfFile symbols(Bytes(mini, ".gnu_debugdata"));
@@ -192,6 +194,17 @@ std::optional<FunctionSymbol> NativeSymbols::function_before(Rva address) const 
   const auto next = std::ranges::upper_bound(sorted, address, {}, &FunctionSymbol::address);
   if (next == sorted.begin()) return std::nullopt;
   return *std::ranges::lower_bound(sorted, std::prev(next)->address, {}, &FunctionSymbol::address);
+}
+
+Bytes NativeSymbols::debug_frame() const {
+  const auto& section = debug_frame_.get([&]() -> std::unique_ptr<DebugSection> {
+    const auto* program = std::get_if<const ElfFile*>(&container_);
+    if (program == nullptr) return nullptr;
+    const bool has_own = (*program)->section(".debug_frame") != nullptr;
+    return std::make_unique<DebugSection>(!has_own && found().elf ? *found().elf : **program,
+                                          ".debug_frame");
+  });
+  return section ? section->all() : Bytes();
 }
 
 void NativeSymbols::rows(const Method& method, std::vector<SourceRow>& out) const {

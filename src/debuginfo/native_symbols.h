@@ -17,6 +17,7 @@
 
 namespace aotscope {
 
+class DebugSection;
 class ElfFile;
 class MachOFile;
 class PeFile;
@@ -40,6 +41,8 @@ class NativeSymbols final : public SourceMap {
   // The best symbol of those that start last at or before `address`, which may end before it. For
   // a few queries: it does not build the list.
   std::optional<FunctionSymbol> function_before(Rva address) const;
+  // The unwind rules of ELF code that was compiled without .eh_frame. Empty if there are none.
+  Bytes debug_frame() const;
 
   void rows(const Method& method, std::vector<SourceRow>& out) const override;
   void inlined_at(const Method& method, uint32_t offset,
@@ -63,6 +66,7 @@ class NativeSymbols final : public SourceMap {
   Lazy<std::unique_ptr<Found>> found_;
   Lazy<std::vector<FunctionSymbol>> functions_;
   Lazy<std::vector<uint8_t>> mini_debug_info_;
+  Lazy<std::unique_ptr<DebugSection>> debug_frame_;
   mutable std::atomic<unsigned> passes_ = 0;
 };
 

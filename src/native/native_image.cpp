@@ -14,6 +14,7 @@
 #include "debuginfo/demangle.h"
 #include "debuginfo/native_symbols.h"
 #include "image/unwind_table.h"
+#include "isa/decoder.h"
 #include "native/open.h"
 #include "unwind/unwind_index.h"
 
@@ -74,6 +75,48 @@ void spell_symbol(std::string_view symbol, Text& out) {
   out << (demangled ? *demangled : symbol);
 }
 
+// How far a function's code certainly goes: to a return or a jump that no earlier branch passes.
+uint64_t reach_of(Decoder& decoder, Bytes code, Rva start) {
+  uint64_t offset = 0;
+  for (uint64_t last_target = 0; offset < code.size();) {
+    const Instruction instruction = decoder.decode(code, offset, start + offset);
+    offset += instruction->size;
+    if (instruction->conditional && instruction->hole == Hole::destination) {
+      const uint64_t target = Rva(instruction.value) - start;
+      if (target < code.size()) last_target = std::max(last_target, target);
+    }
+    if (!instruction->falls_through() && offset > last_target) break;
+  }
+  decoder.trim();
+  return std::min<uint64_t>(offset, code.size());
+}
+
+// Returns false if no entry describes the function.
+bool append_rules(const UnwindIndex& index, const Method& method, UnwindTable& out) {
+  constexpr uint32_t widest_padding = 64;
+  for (uint64_t offset = 0, padding = 0; offset < method.size && padding < widest_padding;) {
+    const std::optional<UnwindEntry> entry = index.find(method.address + offset);
+    if (!entry) {
+      ++offset;
+      ++padding;
+      continue;
+    }
+    if (entry->start >= method.address) {
+      index.append_rules(*entry, static_cast<uint32_t>(entry->start - method.address), out);
+    } else {  // an entry for several functions, or a signal trampoline's, which starts a byte early
+      const uint64_t skipped = method.address - entry->start;
+      index.append_rules(*entry, 0, out);
+      const auto later = std::ranges::upper_bound(out.rows, skipped, {}, &UnwindRow::offset);
+      if (later != out.rows.begin()) out.rows.erase(out.rows.begin(), std::prev(later));
+      for (UnwindRow& row : out.rows) row.offset -= std::min<uint64_t>(row.offset, skipped);
+      for (UnwindCode& code : out.codes) code.offset -= std::min<uint64_t>(code.offset, skipped);
+    }
+    offset = entry->end() - method.address;
+    padding = 0;
+  }
+  return !out.rows.empty();
+}
+
 class NativeImage final : public Image {
  public:
   NativeImage(Input input, Container container, Environment environment)
@@ -115,6 +158,7 @@ class NativeImage final : public Image {
   Diagnostics& diagnostics_;
   NativeSymbols symbols_;
   Lazy<std::unique_ptr<UnwindIndex>> unwind_index_;
+  Lazy<std::unique_ptr<UnwindIndex>> debug_frame_;
   Lazy<std::unique_ptr<NameCache>> names_;
 };
 
@@ -124,10 +168,11 @@ void NativeImage::describe(Row& out) const {
 }
 
 // A symbol ends at the next at the latest. One without a size ends with its unwind entry, or else
-// where the next entry starts.
+// where the next entry starts; but an export may be followed by code that no table shows.
 std::vector<Method> NativeImage::named_functions(std::span<const UnwindEntry> entries) const {
   const std::span<const FunctionSymbol> symbols = symbols_.functions();
   std::vector<Method> methods;
+  std::optional<Decoder> decoder;
   for (size_t first = 0, next = 0; first < symbols.size(); first = next) {
     const FunctionSymbol& best = symbols[first];
     while (next < symbols.size() && symbols[next].address == best.address) ++next;
@@ -140,6 +185,10 @@ std::vector<Method> NativeImage::named_functions(std::span<const UnwindEntry> en
       if (later != entries.end()) end = std::min(end, later->start);
       if (later != entries.begin() && std::prev(later)->end() > best.address) {
         end = std::min(end, std::prev(later)->end());
+      } else if (best.is_export) {
+        if (!decoder) decoder.emplace(cpu().instruction_set);
+        const Bytes code = bytes_from(best.address).clipped(0, end - best.address);
+        end = best.address + reach_of(*decoder, code, best.address);
       }
     }
     for (size_t i = first; i < next; ++i) {
@@ -209,30 +258,12 @@ void NativeImage::spell_name(const Method& method, Text& out) const {
 }
 
 bool NativeImage::unwind_table(const Method& method, UnwindTable& out) const {
-  constexpr uint32_t widest_padding = 64;
   out.clear();
-  const UnwindIndex& index = unwind_index();
-  for (uint64_t offset = 0, padding = 0; offset < method.size && padding < widest_padding;) {
-    const std::optional<UnwindEntry> entry = index.find(method.address + offset);
-    if (!entry) {
-      ++offset;
-      ++padding;
-      continue;
-    }
-    if (entry->start >= method.address) {
-      index.append_rules(*entry, static_cast<uint32_t>(entry->start - method.address), out);
-    } else {  // an entry for several functions, or a signal trampoline's, which starts a byte early
-      const uint64_t skipped = method.address - entry->start;
-      index.append_rules(*entry, 0, out);
-      const auto later = std::ranges::upper_bound(out.rows, skipped, {}, &UnwindRow::offset);
-      if (later != out.rows.begin()) out.rows.erase(out.rows.begin(), std::prev(later));
-      for (UnwindRow& row : out.rows) row.offset -= std::min<uint64_t>(row.offset, skipped);
-      for (UnwindCode& code : out.codes) code.offset -= std::min<uint64_t>(code.offset, skipped);
-    }
-    offset = entry->end() - method.address;
-    padding = 0;
-  }
-  return !out.rows.empty();
+  const auto read_debug_frame = [&] {
+    return make_debug_frame_index(symbols_.debug_frame(), cpu());
+  };
+  return append_rules(unwind_index(), method, out) ||
+         append_rules(*debug_frame_.get(read_debug_frame), method, out);
 }
 
 Target NativeImage::target_at(Rva address) const {

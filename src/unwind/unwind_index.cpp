@@ -34,6 +34,8 @@ CallFrameInfo eh_frame_of(const ElfFile& file, const Cpu& cpu) {
 class ElfIndex final : public UnwindIndex {
  public:
   ElfIndex(const ElfFile& file, const Cpu& cpu) : frames_(eh_frame_of(file, cpu)) {}
+  ElfIndex(Bytes debug_frame, const Cpu& cpu)
+      : frames_(cpu, CallFrameInfo::Flavor::debug_frame, {debug_frame}) {}
 
   void for_each(const Visit& visit) const override {
     frames_.for_each_fde([&](const Fde& fde) { visit(entry_of(fde)); });
@@ -188,6 +190,10 @@ std::unique_ptr<UnwindIndex> make_unwind_index(const MachOFile& file, const Cpu&
 
 std::unique_ptr<UnwindIndex> make_unwind_index(const PeFile& file, const Cpu& cpu) {
   return std::make_unique<PeIndex>(file, cpu);
+}
+
+std::unique_ptr<UnwindIndex> make_debug_frame_index(Bytes section, const Cpu& cpu) {
+  return std::make_unique<ElfIndex>(section, cpu);
 }
 
 }  // namespace aotscope

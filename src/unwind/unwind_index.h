@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/address.h"
+#include "base/bytes.h"
 #include "isa/cpu.h"
 
 namespace aotscope {
@@ -42,5 +43,6 @@ class UnwindIndex {
 std::unique_ptr<UnwindIndex> make_unwind_index(const ElfFile& file, const Cpu& cpu);
 std::unique_ptr<UnwindIndex> make_unwind_index(const MachOFile& file, const Cpu& cpu);
 std::unique_ptr<UnwindIndex> make_unwind_index(const PeFile& file, const Cpu& cpu);
+std::unique_ptr<UnwindIndex> make_debug_frame_index(Bytes section, const Cpu& cpu);
 
 }  // namespace aotscope

@@ -154,6 +154,18 @@ TEST(NativeImage, GivesAHiddenFunctionNoNeighboursName) {
   }
 }
 
+TEST(NativeImage, EndsAnExportWithoutSizeOrUnwindEntryAtItsReturn) {
+  // The hidden round_up lies between the two exports.
+  const Library library(sample("pe-x86/pricing.dll"));
+  const std::span<const Method> methods = library.image->methods();
+  ASSERT_EQ(methods.size(), 2U);
+  for (const Method& method : methods) {
+    const Bytes code = library.image->code_at(method.address, method.size);
+    EXPECT_EQ(code.u8(method.size - 1), 0xc3);
+  }
+  EXPECT_FALSE(library.image->method_at(methods[1].address - 32));
+}
+
 TEST(NativeImage, TakesNamesFromMiniDebugInfo) {
   EXPECT_TRUE(Library(sample("elf-mini/pricing.so")).names().contains("shop::round_up"));
 }
