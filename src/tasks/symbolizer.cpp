@@ -1,5 +1,6 @@
 #include "tasks/symbolizer.h"
 
+#include "base/search.h"
 #include "image/code_map.h"
 
 namespace aotscope {
@@ -9,6 +10,23 @@ namespace {
 constexpr uint32_t most_early_queries = 512;
 // Methods can share tables, so their decoded forms could add up to far more than the file.
 constexpr size_t most_kept_bytes = size_t{1} << 30;
+
+void merge(std::span<const Bound> bounds, std::span<const SourceRow> rows,
+           std::vector<MethodSymbols::Step>& steps) {
+  steps.assign(1, {});
+  const auto step_at = [&](uint32_t offset) -> MethodSymbols::Step& {
+    if (offset > steps.back().offset) steps.emplace_back(steps.back()).offset = offset;
+    return steps.back();
+  };
+  auto row = rows.begin();
+  for (const Bound& bound : bounds) {
+    for (; row != rows.end() && row->offset < bound.offset; ++row)
+      step_at(row->offset).span = row->span;
+    step_at(bound.offset).bytecode_offset =
+        bound.kind == Bound::Kind::mapped ? std::optional(bound.bytecode_offset) : std::nullopt;
+  }
+  for (; row != rows.end(); ++row) step_at(row->offset).span = row->span;
+}
 
 }  // namespace
 
@@ -33,13 +51,14 @@ bool Symbolizer::at_address(Rva address, Symbolized& out) const {
       }
     });
   }
-  const Bound* bound = bound_at(symbols->bounds, offset);
-  const bool mapped = bound != nullptr && bound->kind == Bound::Kind::mapped;
-  out.frames.push_back({symbols->name, symbols->linkage_name, method.token,
-                        mapped ? std::optional(bound->bytecode_offset) : std::nullopt,
-                        span_at(symbols->rows, offset)});
+  const std::span steps = symbols->steps;
+  const MethodSymbols::Step& step =
+      steps[partition_index(steps.size(), [&](size_t at) { return steps[at].offset <= offset; }) -
+            1];
+  out.frames.push_back(
+      {symbols->name, symbols->linkage_name, method.token, step.bytecode_offset, step.span});
   out.method = method;
-  out.start = span_at(symbols->rows, 0);
+  out.start = steps.front().span;
   return true;
 }
 
@@ -76,8 +95,7 @@ const MethodSymbols* Symbolizer::find(Rva address, MethodSymbols& scratch) const
 }
 
 const MethodSymbols* Symbolizer::keep(Slot& slot, const MethodSymbols& symbols) const {
-  const size_t bytes = symbols.name.size() + std::span(symbols.bounds).size_bytes() +
-                       std::span(symbols.rows).size_bytes();
+  const size_t bytes = symbols.name.size() + std::span(symbols.steps).size_bytes();
   if (kept_bytes_.fetch_add(bytes, std::memory_order_relaxed) > most_kept_bytes) return &symbols;
   auto copy = std::make_unique<const MethodSymbols>(symbols);
   const MethodSymbols* other = nullptr;
@@ -93,14 +111,17 @@ void Symbolizer::decode(const Method& method, MethodSymbols& out) const {
   out.method = method;
   out.linkage_name = {};
   thread_local Text name;
+  thread_local std::vector<Bound> bounds;
+  thread_local std::vector<SourceRow> rows;
   read(name, [&] { image_.spell_name(method, name); });
   out.name = name.view();
-  read(out.bounds, [&] { image_.bounds(method, out.bounds); });
-  read(out.rows, [&] {
+  read(bounds, [&] { image_.bounds(method, bounds); });
+  read(rows, [&] {
     if (source_map_ == nullptr) return;
-    source_map_->rows(method, out.rows);
+    source_map_->rows(method, rows);
     out.linkage_name = source_map_->linkage_name(method);
   });
+  merge(bounds, rows, out.steps);
 }
 
 }  // namespace aotscope

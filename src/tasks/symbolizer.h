@@ -25,11 +25,17 @@ struct SymbolFrame {
 
 // What a Symbolizer decodes of one method.
 struct MethodSymbols {
+  // From `offset` to the next step. Bounds and lines are merged, so that a query is one search.
+  struct Step {
+    uint32_t offset = 0;
+    std::optional<uint32_t> bytecode_offset;
+    SourceSpan span;
+  };
+
   Method method;
   std::string name;
   std::string_view linkage_name;
-  std::vector<Bound> bounds;
-  std::vector<SourceRow> rows;
+  std::vector<Step> steps;  // the first is at offset 0
 };
 
 // The answer to one query. Its names last until it is used for another. Keep one for each thread,

@@ -9,7 +9,9 @@ namespace {
 
 using Style = ReplyOptions::Style;
 
-std::string_view or_unknown(std::string_view text) { return text.empty() ? "??" : text; }
+std::string_view or_unknown(std::string_view text) {
+  return text.empty() ? std::string_view("??") : text;
+}
 
 }  // namespace
 
@@ -137,7 +139,11 @@ void ReplyWriter::text_frame(const SymbolFrame& frame, const Symbolized* owner, 
   if (options_.pretty && is_caller && (options_.functions || binutils)) out_ << " (inlined by) ";
   if (options_.functions) {
     out_ << Printable{or_unknown(name_of(frame))};
-    out_ << (!options_.pretty ? "\n" : binutils && !is_known ? " " : " at ");
+    if (options_.pretty) {
+      out_ << (binutils && !is_known ? " " : " at ");
+    } else {
+      out_ << '\n';
+    }
   }
   if (options_.verbose) return verbose_place(frame, owner);
   out_ << Printable{or_unknown(path_of(frame.span))} << ':';

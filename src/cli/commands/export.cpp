@@ -1,4 +1,5 @@
 #include "cli/invocation.h"
+#include "open/opener.h"
 #include "views/export/formats.h"
 
 namespace aotscope {
@@ -48,7 +49,8 @@ class ExportCommand final : public Command {
     if (chosen.is_binary && invocation.writes_to_terminal()) {
       throw_unusable("{} is a binary format: name a file with -o, or redirect the output", format_);
     }
-    const Invocation::ImagePtr image = invocation.open(path_);
+    invocation.protect_input(path_);
+    const auto image = open_image(path_, invocation.environment(), NativeFiles::accept);
     if (const std::string& why = image->identity().why_no_code; !why.empty()) {
       throw_unusable("{}: {}", path_, why);
     }

@@ -111,11 +111,12 @@ class SymbolizeCommand final : public Command {
     const SymbolizeOptions options = settle(invocation.view());
     const auto open = [&](const std::string& path) {
       invocation.protect_input(path);
-      return open_image(path, invocation.environment());
+      return open_image(path, invocation.environment(), NativeFiles::accept);
     };
     ModuleCache modules(open, invocation.diagnostics());
-    if (!object_.empty()) modules.keep(object_, invocation.open(object_));
+    if (!object_.empty()) modules.keep(object_, open(object_));
     if (requests_.empty()) {
+      invocation.protect_input("/dev/stdin");
       LineReader input;
       answer_stream(input, options, modules, invocation.output());
     } else {

@@ -59,14 +59,22 @@ void put_with_length(const Text& contents, Text& out) {
 
 void write_line_table(std::span<const SourceFile* const> files, const Text& program, Text& out) {
   // Instructions are 1 byte apart and each row is a statement. No special opcode is used, but the
-  // header must define them; the standard opcodes' operand counts and "no directories" follow.
-  constexpr int8_t parameters[] = {1, 1, 1, -5, 14, 13, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1, 0};
+  // header must define them; the standard opcodes' operand counts follow.
+  constexpr int8_t parameters[] = {1, 1, 1, -5, 14, 13, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1};
   Text header;
   put(parameters, header);
+  Text names;
+  unsigned folders = 0;
   for (const SourceFile* file : files) {
-    header << Printable{file->path} << std::string_view("\0\0\0\0", 4);  // no folder, time or size
+    const std::string_view path = file->path;
+    const size_t slash = path.rfind('/');
+    const bool has_folder = slash != 0 && slash < path.size() - 1;
+    if (has_folder) header << Printable{path.substr(0, slash)} << '\0';
+    names << Printable{path.substr(has_folder ? slash + 1 : 0)} << '\0';
+    put_unsigned(has_folder ? ++folders : 0, names);
+    names << '\0' << '\0';  // no time or size
   }
-  header << '\0';
+  header << '\0' << names.view() << '\0';
   Text table;
   put(dwarf_version, table);
   put_with_length(header, table);

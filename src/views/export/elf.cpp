@@ -155,9 +155,11 @@ class ElfWriter {
       typename Elf::Segment segment{};
       segment.p_type = elf::PT_LOAD;
       segment.p_flags = elf::PF_R | elf::PF_X;
-      segment.p_offset = out_.size();
-      segment.p_vaddr = segment.p_paddr = run.address.value;
-      segment.p_filesz = segment.p_memsz = run.bytes.size();
+      // A process maps more than the methods, and pprof wants a segment to start where that does.
+      const uint64_t lead = keeps_offset && &run == runs.data() ? offset : 0;
+      segment.p_offset = out_.size() - lead;
+      segment.p_vaddr = segment.p_paddr = run.address.value - lead;
+      segment.p_filesz = segment.p_memsz = lead + run.bytes.size();
       segment.p_align = uint64_t{1}
                         << std::countr_zero((run.address.value - out_.size()) | page_size);
       put(segment, segments);
