@@ -205,6 +205,7 @@ void append_x64_layout(const WindowsFunction& function, CodePart::Kind kind, Met
   // The first epilog code has the size of all, and a bit for one that ends the function. The others
   // have a distance from that end, or 0 for padding.
   std::optional<uint32_t> size;
+  const auto first = static_cast<ptrdiff_t>(out.epilogs.size());
   for (const Code& code : read_codes(info)) {
     if (code.kind != Code::Kind::epilog) break;
     const auto distance = static_cast<uint32_t>(size ? code.amount : (code.number & 1) * code.end);
@@ -212,6 +213,7 @@ void append_x64_layout(const WindowsFunction& function, CodePart::Kind kind, Met
     if (distance > function.code.size()) info.bytes.fail(0, "an epilog is out of place");
     if (distance != 0) out.epilogs.push_back({end - distance, end - distance + *size});
   }
+  std::ranges::sort(out.epilogs.begin() + first, out.epilogs.end(), {}, &OffsetRange::start);
 }
 
 void append_x64_rules(const WindowsFunction& function, UnwindTable& out) {

@@ -31,6 +31,13 @@ std::string spelled(UnwindRule rule, const FrameSubject& subject) {
   return text.str();
 }
 
+// .NET Core 3.1 for Linux probes a large frame with a loop that moves rsp down a page at a time,
+// and then puts it back. The unwind codes don't tell.
+bool is_probe_step(Instruction instruction, const Cpu& cpu) {
+  return instruction.value == -0x1000 && instruction->mnemonic() == "lea" &&
+         instruction->base == cpu.stack_pointer && instruction->data[0] == cpu.stack_pointer;
+}
+
 // Runs a prolog from top to bottom. Its loops only probe or clear the stack, so once is enough.
 class PrologRun {
  public:
@@ -49,7 +56,8 @@ class PrologRun {
     if (instruction->flow == Flow::call) writes &= ~(1U << cpu_.stack_pointer);
     for (; writes != 0; writes &= writes - 1) registers_[std::countr_zero(writes)] = {};
     if (instruction->step != 0) assign(instruction->base, base + instruction->step);
-    if (instruction->operation == Operation::set && instruction->width == cpu_.pointer_size) {
+    if (instruction->operation == Operation::set && instruction->width == cpu_.pointer_size &&
+        !is_probe_step(instruction, cpu_)) {
       assign(instruction->data[0], base + instruction.value);
     }
   }
@@ -191,7 +199,7 @@ std::optional<int64_t> stack_move(Instruction instruction, const Cpu& cpu) {
     // An x86 callee may pop its arguments.
     return cpu.arch == Arch::x86 ? std::nullopt : std::optional<int64_t>(0);
   }
-  if (instruction->base == sp) {
+  if (instruction->base == sp && !is_probe_step(instruction, cpu)) {
     if (instruction->step != 0) return instruction->step;
     if (instruction->operation == Operation::set && instruction->data[0] == sp) {
       return instruction.value;

@@ -13,12 +13,11 @@ bool may_be_tail_call(Instruction instruction, const Method& method) {
 }
 
 // An ELF linker replaces `lea rdi, [variable]; call __tls_get_addr` with `mov rax, fs:[0]; lea`,
-// after the compiler has written its tables. The call began inside what is now the `mov`.
-constexpr uint32_t tls_call_offset = 8;
+// after the compiler has written its tables, which may name any of the old boundaries.
+constexpr uint32_t tls_access_size = 16;
 
-bool is_relaxed_tls_access(Instruction instruction) {
-  return instruction->base == fs_segment && instruction.value == 0 &&
-         instruction->size == tls_call_offset + 1;
+bool starts_relaxed_tls_access(Instruction instruction) {
+  return instruction->base == fs_segment && instruction.value == 0 && instruction->size == 9;
 }
 
 }  // namespace
@@ -106,24 +105,23 @@ void MethodChecker::decode_part(const CodePart& part) {
       report("instruction", offset, "these bytes are no instruction, or the code ends inside one");
     }
     instructions_.push_back({offset, instruction});
-    if (is_relaxed_tls_access(instruction)) marks_[offset + tls_call_offset] |= boundary;
+    if (starts_relaxed_tls_access(instruction)) mark(offset, tls_access_size, boundary);
     offset = std::min(offset + instruction->size, end);
     if (instruction->flow == Flow::call || may_be_tail_call(instruction, *method_)) {
       marks_[offset] |= after_call;
     }
-    if (instruction->base == pc_register && instruction->uses_memory()) mark_literal(instruction);
+    // A constant that the code loads from among its own instructions is not one of them.
+    if (instruction->base == pc_register && instruction->uses_memory()) {
+      if (const auto at = method_->offset_of(Rva(instruction.value)))
+        mark(*at, instruction->width, literal);
+    }
   }
   marks_[end] |= boundary;
 }
 
-// A constant that the code loads from among its own instructions is not one of them.
-void MethodChecker::mark_literal(Instruction load) {
-  const std::optional<uint32_t> offset = method_->offset_of(Rva(load.value));
-  if (!offset) return;
-  for (uint8_t& mark : std::span(marks_).subspan(*offset).first(
-           std::min<size_t>(load->width, marks_.size() - *offset))) {
-    mark |= literal;
-  }
+void MethodChecker::mark(uint32_t offset, uint32_t size, Mark what) {
+  const size_t end = std::min(size_t{offset} + size, marks_.size());
+  for (size_t at = offset; at < end; ++at) marks_[at] |= what;
 }
 
 bool MethodChecker::check_parts() {

@@ -23,15 +23,15 @@ class MethodChecker {
   enum Mark : uint8_t { boundary = 1, after_call = 2, literal = 4 };
 
   void report(std::string_view rule, uint32_t offset, std::string message);
-  bool has(uint32_t offset, Mark mark) const {
-    return offset < marks_.size() && (marks_[offset] & mark) != 0;
+  bool has(uint32_t offset, Mark what) const {
+    return offset < marks_.size() && (marks_[offset] & what) != 0;
   }
   void require_boundary(std::string_view rule, uint32_t offset, std::string_view what);
   void require_range(std::string_view rule, OffsetRange range, std::string_view what);
 
   Decoder& decoder();
   void decode_part(const CodePart& part);
-  void mark_literal(Instruction load);
+  void mark(uint32_t offset, uint32_t size, Mark what);
   bool check_parts();
   void check_layout();
   void check_gc_map();
