@@ -125,6 +125,10 @@ class Image {
   // Sorted by offset.
   virtual void bounds(const Method& method, std::vector<Bound>& out) const;
   virtual void variables(const Method& method, std::vector<Variable>& out) const;
+  // The same without names, for which a symbol file may have to be found.
+  virtual void unnamed_variables(const Method& method, std::vector<Variable>& out) const {
+    variables(method, out);
+  }
   // These two return false if the method has none.
   virtual bool gc_map(const Method& method, GcMap& out) const;
   virtual bool unwind_table(const Method& method, UnwindTable& out) const;

@@ -146,12 +146,15 @@ void R2rImage::bounds(const Method& method, std::vector<Bound>& out) const {
   if (const std::optional<clr::DebugInfo> info = debug_info(method)) info->read_bounds(out);
 }
 
-void R2rImage::variables(const Method& method, std::vector<Variable>& out) const {
+void R2rImage::unnamed_variables(const Method& method, std::vector<Variable>& out) const {
   out.clear();
+  if (const std::optional<clr::DebugInfo> info = debug_info(method))
+    info->read_variables(cpu(), out);
+}
+
+void R2rImage::variables(const Method& method, std::vector<Variable>& out) const {
+  unnamed_variables(method, out);
   const EntryPoint& entry = entries()[method.id];
-  const std::optional<clr::DebugInfo> info = debug_info(method);
-  if (!info) return;
-  info->read_variables(cpu(), out);
   const bool has_own_signature =
       entry.kind == EntryPoint::Kind::definition || entry.kind == EntryPoint::Kind::instance;
   const clr::Metadata* metadata = has_own_signature ? modules_.metadata(entry.module) : nullptr;
@@ -164,7 +167,7 @@ void R2rImage::variables(const Method& method, std::vector<Variable>& out) const
     return;
   }
   thread_local std::vector<Bound> method_bounds;
-  info->read_bounds(method_bounds);
+  bounds(method, method_bounds);
   symbols->name_locals(*method.token, method_bounds, out);
 }
 

@@ -32,6 +32,7 @@ class R2rImage final : public Image {
   void clauses(const Method& method, std::vector<Clause>& out) const override;
   void bounds(const Method& method, std::vector<Bound>& out) const override;
   void variables(const Method& method, std::vector<Variable>& out) const override;
+  void unnamed_variables(const Method& method, std::vector<Variable>& out) const override;
   bool gc_map(const Method& method, GcMap& out) const override;
   bool unwind_table(const Method& method, UnwindTable& out) const override;
   const SourceMap* source_map() const override { return &source_map_; }
