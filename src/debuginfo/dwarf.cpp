@@ -57,12 +57,13 @@ struct InlinedCall {
 struct Scopes {
   std::vector<InlinedCall> calls;
   RangeIndex call_at;
-  std::vector<RangeIndex::Range> functions;  // with the positions of their entries
+  RangeIndex function_at;  // the position of its entry
 };
 
 Scopes read_scopes(const Unit& unit) {
   Scopes scopes;
   std::vector<RangeIndex::Range> ranges;
+  std::vector<RangeIndex::Range> functions;
   std::vector<uint32_t> enclosing = {InlinedCall::none};
   Cursor cursor = unit.entries();
   unit.sections().charge(cursor.remaining());
@@ -89,7 +90,7 @@ Scopes read_scopes(const Unit& unit) {
       unit.append_ranges(entry, index, ranges);
       current = index;
     } else if (abbreviation->tag == llvm::dwarf::DW_TAG_subprogram) {
-      unit.append_ranges(unit.read_attributes(cursor, *abbreviation), position, scopes.functions);
+      unit.append_ranges(unit.read_attributes(cursor, *abbreviation), position, functions);
       current = InlinedCall::none;
     } else {
       unit.skip_attributes(cursor, *abbreviation);
@@ -97,6 +98,7 @@ Scopes read_scopes(const Unit& unit) {
     if (abbreviation->has_children) enclosing.push_back(current);
   }
   scopes.call_at = RangeIndex(std::move(ranges));
+  scopes.function_at = RangeIndex(std::move(functions));
   return scopes;
 }
 
@@ -113,7 +115,7 @@ class Dwarf final : public NativeLines {
   void rows(const Method& function, bool has_inlining, std::vector<SourceRow>& out) const override;
   void inlined_at(const Method& function, uint32_t offset,
                   std::vector<InlinedSource>& out) const override;
-  std::vector<FunctionSymbol> functions() const override;
+  std::vector<FunctionSymbol> functions(Rva start, Rva end) const override;
 
  private:
   struct Name {
@@ -296,11 +298,16 @@ void Dwarf::inlined_at(const Method& function, uint32_t offset,
   }
 }
 
-std::vector<FunctionSymbol> Dwarf::functions() const {
+std::vector<FunctionSymbol> Dwarf::functions(Rva start, Rva end) const {
+  const uint64_t low = base_ + start.value;
+  const uint64_t high = base_ + end.value;
   std::vector<FunctionSymbol> functions;
-  for (const uint64_t position : unit_positions()) {
+  const RangeIndex& units = units_by_roots_.get([&] { return read_roots(); });
+  for (const RangeIndex::Range& part : units.overlapping(low, high)) {
     diagnostics_.attempt(needed_by_, [&] {
-      for (const RangeIndex::Range& code : scopes_of(unit_at(position)).functions) {
+      const RangeIndex& index = scopes_of(unit_at(part.value)).function_at;
+      for (const auto& code :
+           index.overlapping(std::max(low, part.start), std::min(high, part.end))) {
         functions.push_back({.address = Rva(code.start - base_),
                              .size = static_cast<uint32_t>(code.end - code.start),
                              .name = symbol_of(code.value)});

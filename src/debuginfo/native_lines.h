@@ -28,8 +28,8 @@ class NativeLines {
   // Appends what was inlined at an offset, innermost first.
   virtual void inlined_at(const Method& function, uint32_t offset,
                           std::vector<InlinedSource>& out) const = 0;
-  // In no order.
-  virtual std::vector<FunctionSymbol> functions() const = 0;
+  // At least those that touch a range, in no order.
+  virtual std::vector<FunctionSymbol> functions(Rva start, Rva end) const = 0;
 };
 
 // The bytes of `file` must outlive the result. `needed_by` is the image that it describes.

@@ -104,7 +104,7 @@ class NativePdb final : public NativeLines {
   void rows(const Method& function, bool has_inlining, std::vector<SourceRow>& out) const override;
   void inlined_at(const Method& function, uint32_t offset,
                   std::vector<InlinedSource>& out) const override;
-  std::vector<FunctionSymbol> functions() const override;
+  std::vector<FunctionSymbol> functions(Rva start, Rva end) const override;
 
  private:
   struct Place {
@@ -212,7 +212,7 @@ std::string NativePdb::inlinee_name(uint32_t id) const {
   return format("{}{}{}", scope, scope.empty() ? "" : "::", function.data.c_string(8));
 }
 
-std::vector<FunctionSymbol> NativePdb::functions() const {
+std::vector<FunctionSymbol> NativePdb::functions(Rva, Rva) const {
   std::vector<FunctionSymbol> functions;
   std::vector<RangeIndex::Range> ranges;
   for (size_t index = 0; index < pdb_.module_count(); ++index) {

@@ -134,7 +134,7 @@ void NativeSymbols::open_debug_file(Found& found) const {
   }
 }
 
-// The fullest table that there is. A program that has its own causes no search for a debug file.
+// The fullest table that there is.
 std::vector<FunctionSymbol> NativeSymbols::read_elf_functions(
     const ElfFile& program, std::optional<Rva> only_before) const {
   std::vector<FunctionSymbol> out;
@@ -144,16 +144,36 @@ std::vector<FunctionSymbol> NativeSymbols::read_elf_functions(
     append_functions(file, file.static_symbols(), only_before, out);
     return out;
   }
-  if (found().lines) out = found().lines->functions();
-  const size_t first_export = out.size();
   append_functions(program, program.dynamic_symbols(), only_before, out);
-  for (FunctionSymbol& symbol : std::span(out).subspan(first_export)) symbol.is_export = true;
+  for (FunctionSymbol& symbol : out) symbol.is_export = true;
   const std::vector<uint8_t>& mini = mini_debug_info_.get([&] { return mini_debug_info(program); });
   if (!mini.empty()) {
     const ElfFile symbols(Bytes(mini, ".gnu_debugdata"));
     append_functions(symbols, symbols.static_symbols(), only_before, out);
   }
   return out;
+}
+
+// NativeAOT's linker discards the symbols of static C++ functions, so only the DWARF names them.
+// Looking in the gaps alone leaves most units unread.
+void NativeSymbols::fill_gaps(std::optional<Rva> only_at,
+                              std::vector<FunctionSymbol>& sorted) const {
+  constexpr uint64_t function_alignment = 16;
+  const size_t count = sorted.size();
+  Rva covered;
+  for (size_t next = 0; next <= count; ++next) {
+    const Rva end = next < count ? sorted[next].address : Rva(UINT64_MAX);
+    const bool is_wanted = only_at ? covered <= *only_at && *only_at < end
+                                   : covered < end && end - covered >= function_alignment;
+    if (is_wanted && found().lines) {
+      for (const FunctionSymbol& function :
+           found().lines->functions(only_at.value_or(covered), only_at ? *only_at + 1 : end)) {
+        if (function.address >= covered) sorted.push_back(function);
+      }
+    }
+    if (next < count) covered = std::max(covered, end + std::max(sorted[next].size, 1U));
+  }
+  if (sorted.size() > count) std::ranges::stable_sort(sorted, comes_before);
 }
 
 std::vector<FunctionSymbol> NativeSymbols::read_functions(std::optional<Rva> only_before) const {
@@ -164,20 +184,20 @@ std::vector<FunctionSymbol> NativeSymbols::read_functions(std::optional<Rva> onl
                    append_functions(found().macho ? *found().macho : *program, out);
                  },
                  [&](const PeFile* program) {
-                   append_exports(*program, out);
                    if (found().lines)
-                     std::ranges::copy(found().lines->functions(), std::back_inserter(out));
+                     out = found().lines->functions(Rva(), Rva(program->image_size()));
+                   append_exports(*program, out);
                  }};
   environment_.diagnostics.attempt(path_, [&] { std::visit(read, container_); });
+  std::ranges::stable_sort(out, comes_before);
+  if (inlining_ == Inlining::read && std::holds_alternative<const ElfFile*>(container_)) {
+    environment_.diagnostics.attempt(path_, [&] { fill_gaps(only_before, out); });
+  }
   return out;
 }
 
 std::span<const FunctionSymbol> NativeSymbols::functions() const {
-  return functions_.get([&] {
-    std::vector<FunctionSymbol> functions = read_functions(std::nullopt);
-    std::ranges::stable_sort(functions, comes_before);
-    return functions;
-  });
+  return functions_.get([&] { return read_functions(std::nullopt); });
 }
 
 std::optional<FunctionSymbol> NativeSymbols::function_before(Rva address) const {
@@ -186,10 +206,7 @@ std::optional<FunctionSymbol> NativeSymbols::function_before(Rva address) const 
   std::vector<FunctionSymbol> nearby;
   const bool makes_a_pass = !functions_.ready() && passes_++ < most_passes &&
                             std::holds_alternative<const ElfFile*>(container_);
-  if (makes_a_pass) {
-    nearby = read_functions(address);
-    std::ranges::stable_sort(nearby, comes_before);
-  }
+  if (makes_a_pass) nearby = read_functions(address);
   const std::span<const FunctionSymbol> sorted = makes_a_pass ? nearby : functions();
   const auto next = std::ranges::upper_bound(sorted, address, {}, &FunctionSymbol::address);
   if (next == sorted.begin()) return std::nullopt;

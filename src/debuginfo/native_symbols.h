@@ -56,6 +56,7 @@ class NativeSymbols final : public SourceMap {
   const Found& found() const;
   void open_debug_file(Found& found) const;
   std::vector<FunctionSymbol> read_functions(std::optional<Rva> only_before) const;
+  void fill_gaps(std::optional<Rva> only_at, std::vector<FunctionSymbol>& sorted) const;
   std::vector<FunctionSymbol> read_elf_functions(const ElfFile& program,
                                                  std::optional<Rva> only_before) const;
 
