@@ -102,9 +102,8 @@ uint32_t for_each_scope(const WindowsFunction& function, OnProlog on_prolog, OnE
     Scope scope = measure(steps, true);
     const uint32_t size = scope.range.end;
     const uint32_t start = listed_start.value_or(length - size);
-    if (size > length || start > length - size || start < covered) {
-      throw_damaged("unwind data: an epilog is out of place");
-    }
+    // The epilog of a fragment may run on into the next one.
+    if (start > length || start < covered) throw_damaged("unwind data: an epilog is out of place");
     covered = start + size;
     scope.range = {start, covered};
     on_epilog(scope);
@@ -268,6 +267,8 @@ void append_xdata_layout(const WindowsFunction& function, CodePart::Kind kind, M
         out.epilogs.push_back({base + epilog.range.start, base + epilog.range.end});
       });
   out.parts.push_back({{base, base + length}, kind, prolog_size});
+  if (!out.epilogs.empty())
+    out.epilogs.back().end = std::min(out.epilogs.back().end, base + length);
 }
 
 void append_xdata_rules(const WindowsFunction& function, UnwindTable& out) {

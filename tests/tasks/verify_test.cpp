@@ -61,6 +61,8 @@ TEST(Verify, IsSilentOnEverySample) {
   EXPECT_EQ(outcome.status, 0) << outcome.err;
 }
 
+TEST(Verify, NeedsNoSymbols) { EXPECT_EQ(aotscope({"verify", EditableImage().save()}).err, ""); }
+
 TEST(Verify, SaysSoIfAFileHasNoCode) {
   const Outcome outcome = aotscope({"verify", fixture("symbols/il/Ledger.dll")});
   EXPECT_EQ(outcome.status, 0);

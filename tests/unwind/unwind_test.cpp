@@ -146,6 +146,14 @@ TEST(Arm64Unwind, AFragmentHasItsParentsFrameFromTheStart) {
   EXPECT_EQ(f.layout.parts.at(0).prolog_size, 0);
 }
 
+TEST(Arm64Unwind, AnEpilogMayEndInTheNextFragment) {
+  // ldp fp, lr, [sp], 16; ldr x19, [sp], 16
+  Function f{Arch::arm64, "02004010 00008000  e5 e1 81 d401 e4 e3e3"};
+  EXPECT_EQ(f.decode().at(4), "sp+0x10 lr x19=[cfa-0x10]");
+  EXPECT_EQ(f.at(8), "none");
+  EXPECT_EQ(f.layout.epilogs, (std::vector<OffsetRange>{{0, 8}}));
+}
+
 TEST(Arm64Unwind, PackedData) {
   // str x19, [sp, -16]!; sub sp, sp, 0x810; stp fp, lr, [sp]; mov fp, sp; 492 bytes in all
   Function f{.arch = Arch::arm64, .packed = 0x416101ed};
@@ -262,11 +270,13 @@ TEST(DwarfCfi, DebugFramePointsToItsCieFromTheStart) {
 
 TEST(DwarfCfi, TheIndexAndTheCfaAgreeWithReadelf) {
   REQUIRE_PROGRAM("readelf");
-  const std::string path = fixture("symbols/elf-gcc/pricing.so");
+  const std::string path = fixture("symbols/elf/pricing.so");
   const Input input = Input::map(path);
   const ElfFile elf(input.bytes);
   const auto section = [&](std::string_view name) {
-    return CallFrameInfo::Section{elf.section(name)->bytes, elf.section(name)->address};
+    const ElfFile::Section* found = elf.section(name);
+    if (found == nullptr) throw_unusable("the sample has no {}", name);
+    return CallFrameInfo::Section{found->bytes, found->address};
   };
   const CallFrameInfo frames(cpu_of(Arch::x64), Flavor::eh_frame, section(".eh_frame"),
                              section(".eh_frame_hdr"));

@@ -182,7 +182,7 @@ void MethodChecker::check_bounds() {
 }
 
 void MethodChecker::check_variables() {
-  image_->variables(*method_, variables_);
+  image_->unnamed_variables(*method_, variables_);
   for (const Variable& variable : variables_) {
     OffsetRange range = variable.range;
     // .NET gives one byte to an argument whose range would be empty, so that a debugger shows it.
