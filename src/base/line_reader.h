@@ -46,9 +46,12 @@ class LineReader {
   bool at_end_ = false;
 };
 
-// Removes the first line from `text`, and returns it with its line feed.
+// Removes the first line from `text`, and returns it with its end: LF, CRLF or CR.
 inline std::string_view take_line(std::string_view& text) {
-  const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+  const size_t end =
+      std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }) - text.begin();
+  const std::string_view line =
+      text.substr(0, end + (text.substr(end).starts_with("\r\n") ? 2 : 1));
   text.remove_prefix(line.size());
   return line;
 }

@@ -36,6 +36,9 @@ StringRef skip_blanks_back(StringRef text) {
 }
 
 bool ends_word(StringRef before) {
+  if (before.ends_with("m") && before.drop_back().rtrim("0123456789;").ends_with("\x1b["))
+    return true;  // a colour
+
   return before.empty() || llvm::isSpace(before.back()) || before.ends_with(no_break_space) ||
          before.ends_with(byte_order_mark);
 }
@@ -90,6 +93,20 @@ StringRef last_mvid(StringRef text) {
     text = text.drop_front(word.size());
   }
   return found;
+}
+
+// The MVID before a token's offset, or the one at the front of `rest`. A log's prefix may have a
+// request id that looks the same, so one that is labelled wins.
+StringRef take_mvid(StringRef before, StringRef& rest) {
+  constexpr size_t reach = 56;  // a label, brackets and the id
+  const StringRef near = rest.take_front(reach);
+  const StringRef earlier = last_mvid(before);
+  const StringRef later = last_mvid(near);
+  const bool is_labelled =
+      near.contains_insensitive("mvid") && !before.contains_insensitive("mvid");
+  if (later.empty() || (!earlier.empty() && !is_labelled)) return earlier;
+  rest = rest.drop_front(later.end() - rest.begin()).ltrim(">})]");
+  return later;
 }
 
 // Removes the notes in parentheses that follow a tombstone's or a sanitizer's frame.
@@ -152,13 +169,9 @@ std::optional<LoggedFrame> read_token_frame(const Number& token, StringRef& rest
     // One word, "in" or a translation of it, follows the method.
     frame.method = last_method(before.take_front(before.rfind(')') + 1));
   }
-  frame.mvid = last_mvid(StringRef(token.before.data(), between.end() - token.before.data()));
-  if (frame.mvid.empty() && frame.module.empty()) {
-    constexpr size_t reach = 56;  // " in module", brackets and the id
-    frame.mvid = last_mvid(rest.take_front(reach));
-    if (!frame.mvid.empty()) {
-      rest = rest.drop_front(frame.mvid.data() + frame.mvid.size() - rest.data()).ltrim(">})]");
-    }
+  if (frame.module.empty()) {
+    frame.mvid =
+        take_mvid(StringRef(token.before.data(), between.end() - token.before.data()), rest);
   }
   const bool is_identified =
       !frame.mvid.empty() || !frame.module.empty() || between == "+" || offset->is_il_label;

@@ -4,13 +4,35 @@
 
 #include <llvm/ADT/StringRef.h>
 
+#include "open/native_part.h"
+
 namespace aotscope {
+
+const SymbolModule* SymbolModule::native_part_at(Rva address) const {
+  if (!has_native_part(*image_)) return nullptr;
+  const SymbolModule* part = nullptr;
+  environment_.diagnostics.attempt(image_->identity().path, [&] {
+    // The linker's symbols would give the padding between methods to a neighbour.
+    const std::span<const Method> methods = image_->methods();
+    const auto is_managed = [&](Rva at) {
+      return !methods.empty() && at >= methods.front().address &&
+             at < methods.back().address + methods.back().size;
+    };
+    if (is_managed(address)) return;
+    const SymbolModule& native = *native_part_.get([&] {
+      return std::make_unique<SymbolModule>(open_native_part(*image_, environment_), environment_);
+    });
+    const std::optional<Method> function = native.image().method_at(address);
+    if (function && !is_managed(function->address)) part = &native;
+  });
+  return part;
+}
 
 const std::vector<std::shared_ptr<const SymbolModule>>& SymbolModule::members() const {
   return members_.get([&] {
     std::vector<std::shared_ptr<const SymbolModule>> modules;
     for (auto& member : image_->members()) {
-      modules.push_back(std::make_shared<SymbolModule>(std::move(member), diagnostics_));
+      modules.push_back(std::make_shared<SymbolModule>(std::move(member), environment_));
     }
     return modules;
   });
@@ -18,8 +40,8 @@ const std::vector<std::shared_ptr<const SymbolModule>>& SymbolModule::members() 
 
 std::vector<uint32_t> SymbolModule::find(std::string_view name, MethodNames::Scope scope) const {
   std::vector<uint32_t> matches;
-  diagnostics_.attempt(image_->identity().path, [&] {
-    const auto index = [&] { return MethodNames(*image_, scope, diagnostics_); };
+  environment_.diagnostics.attempt(image_->identity().path, [&] {
+    const auto index = [&] { return MethodNames(*image_, scope, environment_.diagnostics); };
     matches = names_[static_cast<size_t>(scope)].get(index).find(name);
   });
   return matches;
@@ -28,13 +50,13 @@ std::vector<uint32_t> SymbolModule::find(std::string_view name, MethodNames::Sco
 bool SymbolModule::expect_code() const {
   const Identity& identity = image_->identity();
   if (identity.why_no_code.empty()) return true;
-  diagnostics_.warn(identity.path, identity.why_no_code);
+  environment_.diagnostics.warn(identity.path, identity.why_no_code);
   return false;
 }
 
 void ModuleCache::keep(const std::string& path, std::shared_ptr<const Image> image) {
   const std::lock_guard lock(mutex_);
-  slots_[path] = {{std::make_shared<SymbolModule>(std::move(image), diagnostics_)}, UINT64_MAX};
+  slots_[path] = {{std::make_shared<SymbolModule>(std::move(image), environment_)}, UINT64_MAX};
 }
 
 ModuleCache::Entry ModuleCache::open(std::string_view path) {
@@ -52,15 +74,15 @@ ModuleCache::Entry ModuleCache::open(std::string_view path) {
   Entry& entry = slot->second.entry;
   if (!is_new) return entry;
   try {
-    entry.module = std::make_shared<SymbolModule>(open_(key), diagnostics_);
+    entry.module = std::make_shared<SymbolModule>(open_(key), environment_);
   } catch (const Error& error) {
     llvm::StringRef cause = error.what();
     cause.consume_front(key + ": ");
     entry.error = cause;
     if (error.kind() == Error::Kind::damaged) {
-      diagnostics_.damage(key, Error(error.kind(), entry.error));
+      environment_.diagnostics.damage(key, Error(error.kind(), entry.error));
     } else {
-      diagnostics_.warn(key, entry.error);
+      environment_.diagnostics.warn(key, entry.error);
     }
   }
   return entry;

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "image/resolver.h"
 #include "tasks/method_names.h"
 #include "tasks/symbolizer.h"
 
@@ -15,11 +16,15 @@ namespace aotscope {
 // An image with all that `symbolize` and `trace` ask of it. Safe to query from many threads.
 class SymbolModule {
  public:
-  SymbolModule(std::shared_ptr<const Image> image, Diagnostics& diagnostics)
-      : image_(std::move(image)), diagnostics_(diagnostics), symbolizer_(*image_, diagnostics) {}
+  SymbolModule(std::shared_ptr<const Image> image, Environment environment)
+      : image_(std::move(image)),
+        environment_(environment),
+        symbolizer_(*image_, environment.diagnostics) {}
 
   const Image& image() const { return *image_; }
   const Symbolizer& symbolizer() const { return symbolizer_; }
+  // The native code in the same file, if it has any and the address is outside the managed code.
+  const SymbolModule* native_part_at(Rva address) const;
   // Those of a bundle.
   const std::vector<std::shared_ptr<const SymbolModule>>& members() const;
   // See MethodNames::find.
@@ -29,8 +34,9 @@ class SymbolModule {
 
  private:
   std::shared_ptr<const Image> image_;
-  Diagnostics& diagnostics_;
+  Environment environment_;
   Symbolizer symbolizer_;
+  Lazy<std::unique_ptr<const SymbolModule>> native_part_;
   Lazy<std::vector<std::shared_ptr<const SymbolModule>>> members_;
   Lazy<MethodNames> names_[2];  // by scope
 };
@@ -47,8 +53,8 @@ class ModuleCache {
     std::string error;  // why there is no module
   };
 
-  ModuleCache(ImageOpener open, Diagnostics& diagnostics)
-      : open_(std::move(open)), diagnostics_(diagnostics) {}
+  ModuleCache(ImageOpener open, Environment environment)
+      : open_(std::move(open)), environment_(environment) {}
 
   // Adds an image that is already open, for good.
   void keep(const std::string& path, std::shared_ptr<const Image> image);
@@ -62,7 +68,7 @@ class ModuleCache {
   };
 
   ImageOpener open_;
-  Diagnostics& diagnostics_;
+  Environment environment_;
   std::mutex mutex_;
   std::unordered_map<std::string, Slot> slots_;
   uint64_t uses_ = 0;

@@ -110,7 +110,9 @@ void Tracer::by_address(const LoggedFrame& frame, TracedFrame& out) {
   const TraceModules::Pointer module =
       modules_.named(frame.module, frame.build_id, frame.position == Position::after_call);
   if (!module) return;
-  const auto look_in = [&](const SymbolModule& in, Rva address) {
+  const auto look_in = [&](const SymbolModule& file, Rva address) {
+    const SymbolModule* native = file.native_part_at(address);
+    const SymbolModule& in = native != nullptr ? *native : file;
     const bool is_return =
         frame.position == Position::after_call ||
         (frame.position == Position::unknown && follows_call(in.image(), address));

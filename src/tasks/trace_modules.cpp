@@ -53,7 +53,8 @@ const std::vector<TraceModules::Pointer>& TraceModules::all() {
     try {
       image = sources_.open_if_managed(path);
     } catch (const Error& error) {
-      environment_.diagnostics.warn(sources_.log, error.what());
+      // A debug file, for one, is no image.
+      if (has_module_extension(path)) environment_.diagnostics.warn(sources_.log, error.what());
     }
     if (image) {
       add(std::move(image));
@@ -116,7 +117,7 @@ TraceModules::Pointer TraceModules::among_given(std::string_view name,
 }
 
 TraceModules::Pointer TraceModules::module_of(std::shared_ptr<const Image> image) const {
-  return std::make_shared<SymbolModule>(std::move(image), environment_.diagnostics);
+  return std::make_shared<SymbolModule>(std::move(image), environment_);
 }
 
 void TraceModules::add(std::shared_ptr<const Image> image) {

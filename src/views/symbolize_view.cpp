@@ -57,7 +57,11 @@ class Responder {
       return writer.named_code(request, look_up_name(request, *module));
     }
     if (has_code) {
-      module->symbolizer().at_address(address, answer_);
+      const bool is_known = module->symbolizer().at_address(address, answer_);
+      if (const SymbolModule* native = is_known ? nullptr : module->native_part_at(address)) {
+        native->symbolizer().at_address(address, answer_);
+        return ReplyWriter(options_.reply, &native->image(), base, out).code(request, answer_);
+      }
     } else if (request.form == Form::token && module != nullptr) {
       module->symbolizer().at_bytecode(request.number, request.offset, answer_);
     } else {

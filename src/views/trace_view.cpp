@@ -65,7 +65,7 @@ class TracePrinter {
         for_each_plain_line(line_, [this](const PlainLine& plain) { annotate(plain); });
       }
       copy_up_to(line_.size());
-      line_number_ += line_.ends_with('\n');
+      line_number_ += line_.ends_with('\n') || line_.ends_with('\r');
     }
     flush();
   }

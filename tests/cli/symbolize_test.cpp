@@ -86,6 +86,7 @@ TEST(Symbolize, PastedTextGivesTheSameAnswer) {
        }) {
     EXPECT_EQ(symbolize(input).out, pay_reply()) << input;
   }
+  EXPECT_EQ(symbolize(in_pay() + '\r' + in_pay()).out, pay_reply() + pay_reply());
 }
 
 TEST(Symbolize, SubtractsALoadAddressOrThePreferredBase) {

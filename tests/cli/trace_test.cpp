@@ -4,6 +4,7 @@
 #include "base/format.h"
 #include "base/limits.h"
 #include "container/elf.h"
+#include "support/nativeaot_sample.h"
 #include "support/r2r_sample.h"
 #include "support/run.h"
 #include "support/shop_code.h"
@@ -39,12 +40,12 @@ std::string shop_mvid() {
 }
 
 TEST(Trace, NamesAModulePlusAnOffset) {
-  for (const char* form :
-       {"Shop.dll+{:#x}@\n", "12:00 W  shop.DLL + {:#X}@ more\r\n", "Shop+{:#x}@",
-        "#3 0x7f12 (/app/Shop.dll+{:#x})@\n", "./Shop.dll(+{:#x})@ [0x7f12]\n",
-        "\xef\xbb\xbf"
-        "C:\\app\\Shop.dll+{:#x}@",
-        "in \"C:\\app\\Shop.dll+{:#x}@\""}) {
+  for (const char* form : {"Shop.dll+{:#x}@\n", "12:00 W  shop.DLL + {:#X}@ more\r\n",
+                           "Shop+{:#x}@", "\x1b[1;31mShop.dll+{:#x}@\x1b[0m",
+                           "#3 0x7f12 (/app/Shop.dll+{:#x})@\n", "./Shop.dll(+{:#x})@ [0x7f12]\n",
+                           "\xef\xbb\xbf"
+                           "C:\\app\\Shop.dll+{:#x}@",
+                           "in \"C:\\app\\Shop.dll+{:#x}@\""}) {
     EXPECT_EQ(addition(format(fmt::runtime(form), pay_address(0x12))), in_pay()) << form;
   }
 }
@@ -64,7 +65,7 @@ TEST(Trace, GivesTheLineOfAMethodAndAnIlOffset) {
            "   at Shop.Cart.Pay(String card) + 0x0@",
            "   bei SHOP.CART.PAY(STRING CARD) + 0X0@\r\n",
            "\xc2\xa0场所\xc2\xa0Shop.Cart.Pay(String card) IL_0000@",
-           "at Shop.Cart.Pay(String card) in Shop.dll:token 0x6000009+0x0@",
+           std::string(32, '7') + " at Shop.Cart.Pay(String card) in Shop.dll:token 0x6000009+0x0@",
            format("at Shop.Cart.Pay (System.String card) [0x00000] in <{}>:0@ ", shop_mvid()),
        }) {
     EXPECT_EQ(addition(line, fixture("r2r/il")), at_line("Charge(card);")) << line;
@@ -106,7 +107,9 @@ TEST(Trace, ShowsOverloadsThatItCannotTellApart) {
 TEST(Trace, FindsAnAssemblyByItsMvid) {
   const std::string folder = fixture("r2r/il");
   EXPECT_EQ(addition(format("{} 0x06000009 IL_0000@", shop_mvid()), folder), in_pay());
-  EXPECT_EQ(addition(format("token 0x06000009+0x0 mvid {{{}}}@", shop_mvid()), folder), in_pay());
+  EXPECT_EQ(
+      addition(format("id={:032x} token 0x06000009+0x0 mvid {{{}}}@", 7, shop_mvid()), folder),
+      in_pay());
   const std::string other =
       "at Shop.Cart.Pay (System.String c) [0x00000] in <" + std::string(32, 'a') + ">:0";
   EXPECT_EQ(trace(other, folder).out, other);
@@ -164,6 +167,25 @@ TEST(Trace, ChecksATombstonesBuildIdAndListsInlinedFrames) {
   const Outcome other = trace(tombstone("0123456789abcdef"), folder);
   EXPECT_EQ(other.out, tombstone("0123456789abcdef"));
   EXPECT_TRUE(contains(other.err, "another build"));
+}
+
+TEST(Trace, GivesLinesToANativeAotProgramsOwnTrace) {
+  REQUIRE_PROGRAM("dotnet");
+  const std::string program = nativeaot_sample().program;
+  const std::string out = aotscope({"trace", "-e", program}, run({program}).out).out;
+  for (const char* mark : {"throw", "sound"}) {
+    EXPECT_TRUE(contains(out, format("Harbor.cs:{}]\n", nativeaot_sample_line(mark))));
+  }
+}
+
+TEST(Trace, NamesTheRuntimeThatIsLinkedIntoANativeAotProgram) {
+  REQUIRE_PROGRAM("dotnet");
+  const std::string program = nativeaot_sample().program;
+  const Rva entry = ElfFile(Input::map(program).bytes).entry_point();
+  const std::string frame = format("{}+{:#x}", program, entry.value);
+  EXPECT_EQ(aotscope({"trace"}, frame).out, frame + " [_start]");
+  EXPECT_TRUE(aotscope({"symbolize"}, format("{} {:#x}", program, entry.value))
+                  .out.starts_with("_start\n"));
 }
 
 std::string quoted(std::string_view text) {

@@ -113,7 +113,7 @@ class SymbolizeCommand final : public Command {
       invocation.protect_input(path);
       return open_image(path, invocation.environment(), NativeFiles::accept);
     };
-    ModuleCache modules(open, invocation.diagnostics());
+    ModuleCache modules(open, invocation.environment());
     if (!object_.empty()) modules.keep(object_, open(object_));
     if (requests_.empty()) {
       invocation.protect_input("/dev/stdin");
