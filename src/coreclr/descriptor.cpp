@@ -87,7 +87,7 @@ void bind_code_fields(Layout& layout, Bind bind) {
 
   Layout::CodeVersion& version = layout.version;
   bind("MethodDescCodeData.VersioningState", version.state);
-  bind("MethodDescCodeData.OptimizationTier", version.first_tier);
+
   bind("MethodDescVersioningState.NativeCodeVersionNode", version.list);
   bind("NativeCodeVersionNode.NativeCode", version.code);
   bind("NativeCodeVersionNode.Next", version.next);

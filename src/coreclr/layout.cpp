@@ -47,6 +47,7 @@ void before_10(Layout& layout) {
   layout.thread.first = 160;
   layout.record.hijack_block_size = 72;
   layout.record.hijack_registers = 16;
+  layout.record.hijack_resumes = false;
   layout.code.patchpoint_local_count = 8;
   layout.code.patchpoint_locals = 32;
   layout.r2r.entry_points = 432;
@@ -65,6 +66,9 @@ void net8(Layout& layout) {
   layout.thread.last_thrown_handle = 456;
   layout.thread.hijacked_address = 272;
   layout.thread.hijacked_slot = 280;
+  layout.record.inlined_sp = 32;
+  layout.record.inlined_ip = 40;
+  layout.record.inlined_fp = 48;
   layout.module.pe_assembly = 272;
   layout.module.r2r_info = 1152;
   layout.module.emitted_metadata = 1688;
@@ -104,7 +108,6 @@ void net11(Layout& layout) {
   layout.thread.tracked_exception = 168;
   layout.code.debug_flags = false;
   layout.r2r.entry_points = 376;
-  layout.version.first_tier = 8;
 }
 
 void move_to_arm64(Layout& layout) {

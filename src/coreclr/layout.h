@@ -80,6 +80,7 @@ struct Layout {
     uint32_t hijack_block_size = 80;
     uint32_t hijack_registers = 24;
     std::optional<uint32_t> hijack_sp;  // elsewhere the block ends at the stack pointer
+    bool hijack_resumes = true;         // GC info then describes the registers of the call's result
     uint32_t helper_registers = 64;
     uint32_t helper_ip = 216;
     uint32_t helper_sp = 224;
@@ -164,7 +165,7 @@ struct Layout {
 
   struct CodeVersion {
     uint32_t state = 0;  // in the method's code data
-    std::optional<uint32_t> first_tier;
+
     uint32_t list = 16;
     uint32_t code = 0;
     uint32_t next = 24;

@@ -87,7 +87,11 @@ std::optional<ObjectSummary> object_at(const Instance& clr, ProcessAddress objec
 std::optional<ProcessAddress> object_around(const Instance& clr, ProcessAddress address) {
   const ProcessAddress heap_start = clr.pointer_or_null(clr.globals.heap_start);
   const ProcessAddress heap_end = clr.pointer_or_null(clr.globals.heap_end);
-  if (address < heap_start || address >= heap_end) return std::nullopt;
+  if (address < heap_start || address >= heap_end) {
+    // String literals lie outside the heap.
+    const ProcessAddress literal = address - first_character;
+    return starts_string(clr, literal) ? std::optional(literal) : std::nullopt;
+  }
 
   constexpr uint64_t farthest = 128 << 10;  // more than any object outside the large object heap
   const uint64_t reach = std::min(farthest, address - heap_start);

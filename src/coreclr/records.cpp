@@ -60,8 +60,9 @@ Registers caller_at(const Instance& clr, ProcessAddress ip_field, ProcessAddress
   return caller;
 }
 
-Registers with_saved(Registers caller, const Instance& clr, Shape shape, ProcessAddress saved) {
-  for (const Register number : saved_registers(clr, shape)) {
+Registers with_saved(Registers caller, const Instance& clr, std::span<const Register> numbers,
+                     ProcessAddress saved) {
+  for (const Register number : numbers) {
     caller.set(number, clr.memory.u64(saved));
     saved = saved + pointer_size;
   }
@@ -82,14 +83,29 @@ Registers as_caller(Registers context, const Instance& clr) {
   return caller;
 }
 
+// The registers that may hold a call's result, and where in a hijack's block the first one lies.
+std::pair<std::span<const Register>, uint64_t> result_registers(const Instance& clr) {
+  static constexpr Register x64_unix[] = {0, 2, 1};
+  static constexpr Register x64_windows[] = {0, 1};
+  static constexpr Register arm64[] = {0, 1, 2};
+  if (clr.cpu().arch == Arch::arm64) return {arm64, 96};
+  if (clr.process.os == Os::windows) return {x64_windows, 0};
+  return {x64_unix, 0};
+}
+
 Registers hijacked_caller(const Instance& clr, ProcessAddress record) {
   const Layout::Record& at = clr.layout.record;
   const ProcessAddress block = clr.memory.pointer(record + at.hijack_block);
   const uint64_t alignment = clr.cpu().arch == Arch::arm64 ? 16 : pointer_size;
   const ProcessAddress sp = at.hijack_sp ? clr.memory.pointer(block + *at.hijack_sp)
                                          : block + align_up(at.hijack_block_size, alignment);
-  return with_saved(caller_at(clr, record + at.hijack_ip, sp), clr, Shape::hijack,
-                    block + at.hijack_registers);
+  Registers caller = caller_at(clr, record + at.hijack_ip, sp);
+  if (at.hijack_resumes) {
+    const auto [results, offset] = result_registers(clr);
+    caller = with_saved(caller, clr, results, block + offset);
+    caller.interrupted = true;
+  }
+  return with_saved(caller, clr, saved_registers(clr, Shape::hijack), block + at.hijack_registers);
 }
 
 std::optional<Registers> caller_of(const Instance& clr, ProcessAddress record, Shape shape) {
@@ -104,8 +120,8 @@ std::optional<Registers> caller_of(const Instance& clr, ProcessAddress record, S
     }
     case Shape::framed: {
       const ProcessAddress block = memory.pointer(record + at.framed_block);
-      return with_saved(caller_at(clr, block + at.block_ip, block + at.block_size), clr, shape,
-                        block + at.block_registers);
+      return with_saved(caller_at(clr, block + at.block_ip, block + at.block_size), clr,
+                        saved_registers(clr, shape), block + at.block_registers);
     }
     case Shape::software:
       return as_caller(context_at(clr, record + at.software_context), clr);
@@ -117,8 +133,8 @@ std::optional<Registers> caller_of(const Instance& clr, ProcessAddress record, S
       return hijacked_caller(clr, record);
     case Shape::helper:
       return with_saved(
-          caller_at(clr, record + at.helper_ip, memory.pointer(record + at.helper_sp)), clr, shape,
-          record + at.helper_registers);
+          caller_at(clr, record + at.helper_ip, memory.pointer(record + at.helper_sp)), clr,
+          saved_registers(clr, shape), record + at.helper_registers);
     case Shape::marker:
       break;
   }

@@ -85,10 +85,16 @@ void read_records(const Instance& clr, ProcessAddress thread, AddressSet& seen,
   }
 }
 
+// Memory that a dump lacks is no damage.
+void report(const Instance& clr, const Error& error) {
+  Diagnostics& diagnostics = clr.environment.diagnostics;
+  if (error.kind() == Error::Kind::damaged) return diagnostics.damage(clr.process.path, error);
+  diagnostics.warn(clr.process.path, error.what());
+}
+
 }  // namespace
 
 std::vector<ManagedThread> read_threads(const Instance& clr) {
-  Diagnostics& diagnostics = clr.environment.diagnostics;
   std::vector<ManagedThread> threads;
   AddressSet records;
   const auto add = [&](ProcessAddress address, uint64_t os_id) {
@@ -100,11 +106,15 @@ std::vector<ManagedThread> read_threads(const Instance& clr) {
       thread.hijack = hijack_of(clr, address);
       read_records(clr, address, records, thread.records);
     } catch (const Error& error) {
-      diagnostics.damage(clr.process.path, error.within(format("thread {}", os_id)));
+      report(clr, error.within(format("thread {}", os_id)));
     }
     return true;
   };
-  diagnostics.attempt(clr.process.path, [&] { for_each_running_thread(clr, add); });
+  try {
+    for_each_running_thread(clr, add);
+  } catch (const Error& error) {
+    report(clr, error.within("the list of managed threads ends early"));
+  }
   return threads;
 }
 

@@ -179,6 +179,8 @@ std::string_view MethodInfo::tier_of(ProcessAddress code) const {
   const Layout::CodeVersion& at = clr_.layout.version;
   const std::optional<uint32_t> code_data = clr_.layout.method.code_data;
   if (!code_data) return {};
+  constexpr uint16_t is_tiered = 0x8000;
+  if ((clr_.memory.u16(address_ + clr_.layout.method.token_low) & is_tiered) == 0) return {};
   const ProcessAddress data = clr_.memory.pointer(address_ + *code_data);
   if (!data) return {};
   // Every version but the first has a node.
@@ -191,7 +193,7 @@ std::string_view MethodInfo::tier_of(ProcessAddress code) const {
       return tier_name(clr_.memory.u32(node + at.tier));
     }
   }
-  return at.first_tier ? tier_name(clr_.memory.u32(data + *at.first_tier)) : "";
+  return tier_name(0);
 }
 
 }  // namespace aotscope::coreclr

@@ -62,7 +62,7 @@ class MethodInfo {
   std::string dynamic_name() const;
   Bytes dynamic_signature() const;
 
-  // Which tier made the code at an address. Empty if the runtime or the dump does not say.
+  // Which tier made the code at an address. Empty in .NET 8, and for a method that has no tiers.
   std::string_view tier_of(ProcessAddress code) const;
 
  private:

@@ -191,12 +191,14 @@ TEST(CoreClrRecords, AStubsBlockHasThePreservedRegisters) {
 
 TEST(CoreClrRecords, AHijackResumesAfterItsBlock) {
   FakeClr clr;
-  const uint64_t block = clr.words({0, 0, 0, 12, 13, 14, 15, 0xb, 0xf, 0});
+  const uint64_t block = clr.words({0xa, 0, 0, 12, 13, 14, 15, 0xb, 0xf, 0});
   clr.put(add_record(clr, 8) + 16, {0x4000, 0, block});
   const Registers caller = first_record(clr).caller.value();
   EXPECT_EQ(caller.ip, at(0x4000));
   EXPECT_EQ(caller.get(rsp), block + 80);
   EXPECT_EQ(caller.get(15), 15);
+  EXPECT_EQ(caller.get(rax), 0xa);
+  EXPECT_TRUE(caller.interrupted);
 }
 
 TEST(CoreClrRecords, OnlyAnInterruptionKeepsScratchRegisters) {
@@ -241,6 +243,23 @@ TEST(CoreClrRecords, BeforeNet10AreKnownByVtablesWhereverAPatchMovedThem) {
     EXPECT_EQ(read.caller.value().ip, at(0x4000));
     EXPECT_EQ(read.caller.value().get(rbp), 0xf);
   }
+}
+
+TEST(CoreClrRecords, APInvokeHasOneMoreFieldInNet8) {
+  FakeClr clr;
+  const uint64_t thread = clr.allocate(640);
+  clr.put(thread + 8, clr.words({0x9100, UINT64_MAX, 0, 0, 0x1000, 0x4000, 0x1040}));
+  clr.put(thread + 416, 100);
+  clr.put(clr.thread_store + 160, thread + 224);
+  clr.set_variable(4, clr.words({0x9000}));
+  clr.set_variable(16, clr.thread_store);
+  clr.set_variable(43, clr.string_type);
+  clr.put(clr.dac_table + 8 * 97, 0x9000);
+  clr.put(clr.dac_table + 8 * 135, 0x9100);
+  const Registers caller = first_record(clr).caller.value();
+  EXPECT_EQ(caller.ip, at(0x4000));
+  EXPECT_EQ(caller.get(rsp), 0x1000);
+  EXPECT_EQ(caller.get(rbp), 0x1040);
 }
 
 TEST(CoreClrCode, AnAddressBelongsToTheMethodThatCoversIt) {
@@ -403,6 +422,8 @@ TEST(CoreClrCode, EachVersionHasItsOwnTier) {
   EXPECT_EQ(runtime.code_version(code_at(runtime, 0x100).value()), "");
   EXPECT_EQ(runtime.code_version(code_at(runtime, 0x200).value()), "OSR");
   EXPECT_EQ(runtime.code_version(code_at(runtime, 0x300).value()), "tier 1");
+  clr.put(osr + 24, 0);
+  EXPECT_EQ(runtime.code_version(code_at(runtime, 0x100).value()), "tier 0");
 }
 
 TEST(CoreClrNames, HaveTheirTypeArguments) {
@@ -488,6 +509,8 @@ TEST(CoreClrObjects, AreFoundFromInside) {
   EXPECT_EQ(runtime.object_around(at(text + 13)), at(text));
   EXPECT_EQ(runtime.object_around(at(item + 64)), at(item));
   EXPECT_EQ(runtime.object_around(at(array + 16 + 792)), at(array));
+  const uint64_t literal = clr.words({clr.string_type, 0});
+  EXPECT_EQ(runtime.object_around(at(literal + 12)), at(literal));
   EXPECT_FALSE(runtime.object_around(at(array + 2000)));
   EXPECT_FALSE(runtime.object_around(at(clr.words({0, item_type, 0}) + 16)));
 }
