@@ -27,6 +27,8 @@ constexpr uint64_t trace_length = 76;
 }  // namespace exception_field
 constexpr uint64_t thrown_object_in_info = 16;
 
+constexpr std::string_view dispatcher = "System.Runtime.EH.";
+
 class NativeAotRuntime final : public Runtime {
  public:
   NativeAotRuntime(const Process& process, const Memory& memory, const NativeAotImage& image,
@@ -47,6 +49,9 @@ class NativeAotRuntime final : public Runtime {
   }
   std::string failure() const override;
   std::string type_name(TypeHandle type) const override;
+  bool dispatches_exceptions(std::string_view name) const override {
+    return name.starts_with(dispatcher);
+  }
   bool is_plumbing(std::string_view module, std::string_view name, bool managed) const override;
 
  private:
@@ -186,7 +191,7 @@ std::string NativeAotRuntime::failure() const {
 }
 
 bool NativeAotRuntime::is_plumbing(std::string_view, std::string_view name, bool managed) const {
-  constexpr std::string_view managed_starts[] = {"System.Runtime.EH.", "Internal.Runtime.",
+  constexpr std::string_view managed_starts[] = {dispatcher, "Internal.Runtime.",
                                                  "System.RuntimeExceptionHelpers.", "Interop.Sys."};
   constexpr std::string_view native_starts[] = {
       "Rh", "Pal", "SystemNative_", "WKS::", "SVR::", "GCEvent::", "CLREvent"};

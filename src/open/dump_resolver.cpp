@@ -18,6 +18,15 @@ std::optional<Input> DumpResolver::find(const FileRequest& request) {
       }
     }
   }
+  const bool has_no_home =
+      request.needed_by.starts_with('[') || request.recorded_path == request.names.front();
+  if (has_no_home && request.key.kind != none) {
+    for (const std::string& neighbour : neighbours) {
+      const FileRequest beside{
+          .needed_by = neighbour, .names = request.names, .mismatch = request.mismatch};
+      if (std::optional<Input> found = outside_.find(beside)) return found;
+    }
+  }
   FileRequest noting = request;
   noting.on_miss = [&](std::string details) {
     // A debug file's name may be just its id.

@@ -34,6 +34,10 @@ class DumpResolver final : public Resolver {
 
   // These come first, for a request that names neither a path nor a module's build.
   LoadedFiles loaded_files;
+  // A file in each folder that the process loaded assemblies from. The file and the PDB of an
+  // assembly that was loaded from bytes may lie there too.
+  std::vector<std::string> neighbours;
+
   const std::vector<MissingFile>& missing() const { return missing_; }
 
  private:

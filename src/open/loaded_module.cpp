@@ -31,7 +31,11 @@ std::unique_ptr<LoadedModule> LoadedModule::open(ModuleFile file, bool is_origin
 
 std::unique_ptr<LoadedModule> LoadedModule::open(const MappedFile& file, Environment environment) {
   if (const Input* original = file.original()) return open({*original}, true, environment);
-  return open(file.copy(), false, environment);
+  try {
+    return open(file.copy(), false, environment);
+  } catch (const Error&) {
+    return nullptr;
+  }
 }
 
 LoadedModule::LoadedModule(ModuleFile file, bool is_original, Environment environment)

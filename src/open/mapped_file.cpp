@@ -29,14 +29,29 @@ BuildKey key_of(Bytes file) {
   return BuildKey::of_pe(pe.timestamp(), pe.image_size());
 }
 
-// Calls visit(offset in the mapping, bytes) for each piece of it that the dump holds.
+// Calls visit(offset, bytes) for each piece of a range that the dump holds, and adds up their
+// sizes.
 template <typename Visit>
-void for_each_held(const Memory& memory, const Mapping& mapping, uint64_t size, Visit visit) {
+uint64_t for_each_held(const Memory& memory, ProcessAddress start, uint64_t size, Visit visit) {
+  uint64_t held = 0;
+  size = std::min(size, UINT64_MAX - start.value);
   for (uint64_t at = 0; at < size;) {
-    const Bytes piece = memory.piece_at(mapping.start + at, size - at).clipped(0, size - at);
+    const Bytes piece = memory.piece_at(start + at, size - at).clipped(0, size - at);
     if (!piece.empty()) visit(at, piece);
-    at = piece.empty() ? memory.next_held(mapping.start + at) - mapping.start : at + piece.size();
+    held += piece.size();
+    at = piece.empty() ? memory.next_held(start + at) - start : at + piece.size();
   }
+  return held;
+}
+
+// A loaded PE image has gaps between its sections, and its relocations may have been discarded.
+bool holds_every_section(const Memory& memory, const Mapping& module, Bytes image) {
+  const PeFile pe(image, PeFile::Layout::loaded);
+  return std::ranges::all_of(pe.memory().segments(), [&](const Segment& section) {
+    const ProcessAddress start = module.start + section.address.value;
+    return section.name == ".reloc" ||
+           for_each_held(memory, start, section.size, [](uint64_t, Bytes) {}) == section.size;
+  });
 }
 
 // Undoes what sets a loaded ELF image apart from its file. The section headers were never loaded,
@@ -115,7 +130,7 @@ std::optional<std::string> MappedFile::compare_contents(Bytes candidate) const {
         if ((stored.u64(word) - held.u64(word)) % page_size == 0) ++alike;
       }
     };
-    for_each_held(*process_.memory, *mapping, std::min(mapping->size, sample_size), compare);
+    for_each_held(*process_.memory, mapping->start, std::min(mapping->size, sample_size), compare);
   }
   if (compared < fewest_words || alike * 2 >= compared) return std::nullopt;
   return "it is of another build: it differs from the pages in the dump";
@@ -164,17 +179,18 @@ ModuleFile MappedFile::copy() const {
   ModuleFile copy{{first().path, Bytes(data.get(), size, "module in the dump"), data},
                   first().whole_module};
   for (const Mapping* mapping : mappings_) {
-    uint64_t held = 0;
-    for_each_held(*process_.memory, *mapping, mapping->size, [&](uint64_t at, Bytes piece) {
-      std::ranges::copy(piece.span(), data.get() + mapping->file_offset + at);
-      held += piece.size();
-    });
-    // Windows leaves a page between some sections unmapped, and discards relocations.
-    copy.partial |= held < mapping->size - (mapping->whole_module ? mapping->size / 16 : 0);
+    const uint64_t held = for_each_held(
+        *process_.memory, mapping->start, mapping->size, [&](uint64_t at, Bytes piece) {
+          std::ranges::copy(piece.span(), data.get() + mapping->file_offset + at);
+        });
+    copy.partial |= held < mapping->size;
   }
   const Mapping* header = mapping_with_header();
   if (header != nullptr && ElfFile::has_signature(copy.input.bytes)) {
     restore_elf({data.get(), size}, header->start, header->whole_module);
+  }
+  if (copy.partial && copy.loaded && PeFile::has_signature(copy.input.bytes)) {
+    copy.partial = !holds_every_section(*process_.memory, first(), copy.input.bytes);
   }
   return copy;
 }

@@ -1,6 +1,7 @@
 #include "open/process_modules.h"
 
 #include <algorithm>
+#include <set>
 
 #include "open/unmapped_assembly.h"
 
@@ -15,6 +16,19 @@ bool starts_module(const Mapping& mapping, const Mapping* before) {
   if (mapping.file_offset != 0) return false;
   return before == nullptr || before->path != mapping.path || before->file_offset != 0 ||
          before->size > largest_page || mapping.start - before->start > 2 * largest_page;
+}
+
+std::vector<std::string> one_assembly_of_each_folder(const Process& process) {
+  constexpr size_t most_folders = 8;
+  std::set<std::string_view> folders;
+  std::vector<std::string> paths;
+  for (const Mapping& mapping : process.mappings) {
+    const std::string_view path = mapping.path;
+    if (!path.starts_with('/') || !path.ends_with(".dll") || paths.size() == most_folders) continue;
+    if (folders.insert(path.substr(0, path.rfind('/'))).second)
+      paths.push_back(process.root + mapping.path);
+  }
+  return paths;
 }
 
 }  // namespace
@@ -41,6 +55,7 @@ ProcessModules::ProcessModules(const Process& process, Environment environment)
     added = owner;
     before = &mapping;
   }
+  resolver_.neighbours = one_assembly_of_each_folder(process);
   resolver_.loaded_files = [this](std::string_view name) { return find_loaded(name); };
 }
 

@@ -61,7 +61,9 @@ class StackCollector final : private FrameVisitor {
       name_roots(stack);
     }
     for (FrameSymbol& symbol : stacks_.symbols) name_symbol(origins_[symbol.index], symbol);
-    std::ranges::stable_partition(stacks_.threads, &ThreadStack::crashed);
+    std::ranges::sort(stacks_.threads, {}, [&](const ThreadStack& thread) {
+      return std::tuple(!thread.crashed, thread.os_id != debuggee_.process().id, thread.os_id);
+    });
     if (runtime_ != nullptr) {
       attempt([&] { stacks_.runtime = runtime_->description(); });
       attempt([&] { stacks_.failure = runtime_->failure(); });

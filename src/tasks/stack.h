@@ -85,7 +85,7 @@ struct Stacks {
   std::string runtime;  // a description, or empty
   std::string failure;  // what the runtime recorded about its end
   std::optional<std::chrono::microseconds> time_stopped;
-  std::vector<ThreadStack> threads;  // the one that crashed comes first
+  std::vector<ThreadStack> threads;  // the one that crashed, the main one, then by id
   std::span<const MissingFile> missing_files;
   bool has_roots = false;
 

@@ -55,7 +55,12 @@ std::vector<FrameRun> fold_recursion(std::span<const FrameSymbol* const> frames)
       const bool covers_more = repeats * length > best.repeats * best.length;
       if (repeats >= fewest_repeats && covers_more) best = {first, length, repeats};
     }
-    runs.push_back(best);
+    const bool continues = best.repeats == 1 && !runs.empty() && runs.back().repeats == 1;
+    if (continues) {
+      ++runs.back().length;
+    } else {
+      runs.push_back(best);
+    }
     first += best.length * best.repeats;
   }
   return runs;

@@ -21,7 +21,7 @@ struct FrameRun {
   size_t repeats = 1;
 };
 
-// Covers the frames in order, with one run for each recursion.
+// Covers the frames in order, with one run for each recursion and one for what lies between.
 std::vector<FrameRun> fold_recursion(std::span<const FrameSymbol* const> frames);
 
 }  // namespace aotscope

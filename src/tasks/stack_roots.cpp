@@ -29,7 +29,7 @@ std::string_view funclet_kind(const CodeSite& site, const CodePart& part) {
   return "funclet";
 }
 
-const GcFrames::SiteInfo& GcFrames::info_for(const CodeSite& site) {
+GcFrames::SiteInfo& GcFrames::info_for(const CodeSite& site) {
   if (site.index >= sites_.size()) sites_.resize(site.index + 1);
   std::unique_ptr<SiteInfo>& info = sites_[site.index];
   if (info) return *info;
@@ -45,6 +45,17 @@ const GcFrames::SiteInfo& GcFrames::info_for(const CodeSite& site) {
     info->funclet = funclet_kind(site, part);
   });
   return *info;
+}
+
+bool GcFrames::is_dispatcher(const CodeSite& site) {
+  std::optional<bool>& known = info_for(site).is_dispatcher;
+  if (!known && debuggee_.runtime() != nullptr) {
+    known = false;
+    attempt_in_dump(debuggee_, [&] {
+      known = debuggee_.runtime()->dispatches_exceptions(site.image()->name_of(site.code->method));
+    });
+  }
+  return known.value_or(false);
 }
 
 std::pair<ProcessAddress, ProcessAddress> GcFrames::read(Location location,
@@ -84,12 +95,15 @@ void GcFrames::add_roots(const WalkedFrame& frame, std::vector<Root>& out) {
   // A funclet runs with its parent's frame pointer.
   const Parent self{frame.site.code->base + frame.site.code->method.address.value,
                     frame.registers.get(debuggee_.process().cpu->frame_pointer)};
-  if (parent_) {
-    if (self != *parent_ || !info.funclet.empty()) return;
+  if (parent_ == self && info.funclet.empty()) {
     parent_.reset();
     query.parent_of_funclet = true;
+  } else if (parent_) {
+    in_dispatcher_ = in_dispatcher_ && is_dispatcher(frame.site);
+    if (!in_dispatcher_) return;
   } else if (!info.funclet.empty() && !is_filter) {
     parent_ = self;
+    in_dispatcher_ = true;
   }
 
   if (!info.live || info.in_prolog) return;

@@ -11,7 +11,7 @@
 // A funclet is a catch, finally, fault or filter that runs as a function of its own but works on
 // its parent's frame. On the stack it is followed by the runtime's dispatcher, the frames that
 // threw, and then its parent. While a filter runs, those frames may yet go on, and all report their
-// roots. Under any other funclet they are dead, and the funclet reports for its parent.
+// roots. Under any other funclet only the dispatcher lives, and the funclet reports for its parent.
 
 namespace aotscope {
 
@@ -44,6 +44,7 @@ class GcFrames {
     GcHeader header;
     LiveTable::Pointer live;  // null if the method has no GC info
     std::string_view funclet;
+    std::optional<bool> is_dispatcher;
     bool in_prolog = false;  // no slot has its value yet
   };
 
@@ -55,7 +56,8 @@ class GcFrames {
     bool operator==(const Parent&) const = default;
   };
 
-  const SiteInfo& info_for(const CodeSite& site);
+  SiteInfo& info_for(const CodeSite& site);
+  bool is_dispatcher(const CodeSite& site);
   // The slot's address, if it has one, and its value.
   std::pair<ProcessAddress, ProcessAddress> read(Location location, const WalkedFrame& frame,
                                                  const GcHeader& header) const;
@@ -63,6 +65,7 @@ class GcFrames {
   const Debuggee& debuggee_;
   std::vector<std::unique_ptr<SiteInfo>> sites_;
   std::optional<Parent> parent_;
+  bool in_dispatcher_ = false;  // no frame that threw has been met since the funclet
   GcMap map_;
 };
 

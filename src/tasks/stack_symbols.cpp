@@ -80,6 +80,15 @@ std::vector<Variable> variables_at(const CodeSite& site) {
   std::erase_if(variables, [&](const Variable& variable) {
     return variable.name.empty() || !variable.range.contains(site.instruction_offset());
   });
+  const Cpu& cpu = site.image()->cpu();
+  for (Variable& variable : variables) {
+    const size_t sign = variable.location.find_first_of("+-");
+    if (sign == std::string::npos) continue;
+    const std::string_view base = std::string_view(variable.location).substr(0, sign);
+    const bool is_sp = base == cpu.register_name(cpu.stack_pointer);
+    if (is_sp || base == cpu.register_name(cpu.frame_pointer))
+      variable.location.replace(0, sign, is_sp ? "sp" : "fp");
+  }
   return variables;
 }
 

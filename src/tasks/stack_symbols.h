@@ -24,7 +24,7 @@ void attempt_in_dump(const Debuggee& debuggee, Step step) {
 // Fills in all that can be told of a site: its module, name, offsets and source.
 void describe_site(const Debuggee& debuggee, const CodeSite& site, FrameSymbol& out);
 
-// The named arguments and locals that live at a site.
+// The named arguments and locals that live at a site, with locations spelled as GC slots are.
 std::vector<Variable> variables_at(const CodeSite& site);
 
 }  // namespace aotscope

@@ -4,6 +4,7 @@ namespace aotscope {
 namespace {
 
 constexpr uint64_t longest_call = 7;
+constexpr uint64_t largest_frame = 1 << 20;
 
 // x64 instructions cannot be decoded backwards, so this tries each length that a call can have.
 bool ends_in_call(Arch arch, Bytes code) {
@@ -61,7 +62,6 @@ std::optional<Registers> CallerGuesser::as_leaf(const Registers& frame, const Co
 
 std::optional<Registers> CallerGuesser::by_frame_pointer(const Registers& frame,
                                                          ProcessAddress limit) {
-  constexpr uint64_t largest_frame = 1 << 20;
   // Windows x64 lets rbp point anywhere in a frame.
   if (cpu_.arch == Arch::x64 && sites_.process().os == Os::windows) return std::nullopt;
   const ProcessAddress link(frame.get(cpu_.frame_pointer).value_or(0));
@@ -103,6 +103,26 @@ bool CallerGuesser::leads_further(const Registers& candidate) {
   return !caller || !caller->ip || evidence_for(caller->ip) != Evidence::none;
 }
 
+// The caller's frame pointer is still in its register, or among the registers that the function
+// pushed. Of the values that point to a saved frame pointer and a return address, it is the
+// nearest.
+std::optional<uint64_t> CallerGuesser::frame_pointer_before(ProcessAddress slot,
+                                                            const Registers& frame) {
+  constexpr uint64_t most_pushed = 6;
+  std::optional<uint64_t> nearest;
+  const auto consider = [&](std::optional<uint64_t> value) {
+    if (!value || !ProcessAddress(*value).within(slot, largest_frame) || *value % 16 != 0) return;
+    if (nearest && *nearest <= *value) return;
+    const std::optional<uint64_t> word = stack_.word_at(ProcessAddress(*value + 8));
+    if (word && evidence_for(stack_.code_address(*word)) != Evidence::none) nearest = value;
+  };
+  consider(frame.get(cpu_.frame_pointer));
+  for (uint64_t i = 1; i <= most_pushed && slot - 8 * i >= frame.sp(cpu_); ++i) {
+    consider(stack_.word_at(slot - 8 * i));
+  }
+  return nearest;
+}
+
 std::optional<Registers> CallerGuesser::by_scan(const Registers& frame, ProcessAddress limit) {
   constexpr uint64_t most_words = 512;
   ProcessAddress slot(align_up(frame.sp(cpu_).value, 8));
@@ -116,9 +136,7 @@ std::optional<Registers> CallerGuesser::by_scan(const Registers& frame, ProcessA
     if (evidence_for(caller.ip) < Evidence::in_code) continue;
     if (limit && sites_.at(caller).is_managed()) continue;
     caller.set(cpu_.stack_pointer, slot.value + 8);
-    // It is the caller's unless the function used the register for something else.
-    const std::optional<uint64_t> link = frame.get(cpu_.frame_pointer);
-    if (link && *link > slot.value) caller.set(cpu_.frame_pointer, *link);
+    if (const auto link = frame_pointer_before(slot, frame)) caller.set(cpu_.frame_pointer, *link);
     if (leads_further(caller)) return caller;
   }
   return std::nullopt;

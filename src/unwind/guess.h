@@ -30,6 +30,7 @@ class CallerGuesser {
   std::optional<Registers> as_leaf(const Registers& frame, const CodeSite& site);
   std::optional<Registers> by_frame_pointer(const Registers& frame, ProcessAddress limit);
   std::optional<Registers> by_scan(const Registers& frame, ProcessAddress limit);
+  std::optional<uint64_t> frame_pointer_before(ProcessAddress slot, const Registers& frame);
   bool leads_further(const Registers& candidate);
   void place_stack_pointer(Registers& caller);
   Evidence evidence_for(ProcessAddress return_address) const;

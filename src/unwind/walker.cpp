@@ -117,11 +117,15 @@ class Walker {
       if (!stack_.absent()) return "the unwind rules need a register that was lost";
       return format("the dump lacks the stack at {:#x}", stack_.absent()->value);
     }
+    const std::string_view module = site.module != nullptr ? file_name(site.module->path) : "";
+    const ModuleFile* file =
+        module.empty() ? nullptr : sites_.modules().file_at(site.module->header);
+    if (!module.empty() && (file == nullptr || file->partial))
+      return format("{} is missing", module);
     if (!site.problem.empty()) return site.problem;
-    if (site.module == nullptr && !site.code) {
-      return format("no known code is at {:#x}", site.ip.value);
-    }
-    return format("there are no unwind rules for {:#x}", site.ip.value);
+    if (module.empty() && !site.code) return format("no known code is at {:#x}", site.ip.value);
+    return module.empty() ? "this code has no unwind rules"
+                          : format("{} has no unwind rules for this code", module);
   }
 
   // Whether the next record knows better than the step that led to `caller`.
@@ -134,17 +138,42 @@ class Walker {
     // A runtime that handles a fault makes its handler look as if that instruction had called it.
     if (recorded->interrupted && !caller.interrupted && recorded->ip == caller.ip) return true;
     if (!is_guess(worst_guess_)) return false;
-    const CodeSite& reached = sites_.at(caller);
-    if (!reached.is_managed()) return false;
-    const CodeSite& expected = sites_.at(*recorded);
+    if (!sites_.at(caller).is_managed()) return false;
     return worst_guess_ == FoundBy::scan || sp == caller.sp(cpu_) ||
-           (expected.code && expected.ip - expected.offset == reached.ip - reached.offset);
+           in_one_method(caller, *recorded);
+  }
+
+  bool in_one_method(const Registers& left, const Registers& right) {
+    const CodeSite& first = sites_.at(left);
+    const CodeSite& second = sites_.at(right);
+    return first.code && second.code && first.ip - first.offset == second.ip - second.offset;
+  }
+
+  // The rules of some of a runtime's assembly stubs leave out a register that its record has.
+  void take_recorded_registers(Registers& caller) {
+    const Registers* recorded = next_resumption();
+    if (recorded == nullptr || recorded->ip != caller.ip || recorded->sp(cpu_) != caller.sp(cpu_))
+      return;
+    for (Register number = 0; number < max_registers; ++number) {
+      if (const std::optional<uint64_t> value = recorded->get(number)) caller.set(number, *value);
+    }
   }
 
   std::optional<Caller> choose_caller(const Registers& frame, const CodeSite& site,
                                       std::optional<Caller> caller) {
     if (!caller) caller = guess(frame, site);
-    if (!caller || prefers_record(frame, site, caller->registers)) return from_record();
+    if (!caller) return from_record();
+    if (prefers_record(frame, site, caller->registers)) {
+      std::optional<Caller> recorded = from_record();
+      // Precompiled code records an address before its call, and the stack has the exact one.
+      if (recorded && !recorded->registers.interrupted &&
+          recorded->registers.sp(cpu_) == caller->registers.sp(cpu_) &&
+          in_one_method(recorded->registers, caller->registers)) {
+        recorded->registers.ip = caller->registers.ip;
+      }
+      return recorded;
+    }
+    take_recorded_registers(caller->registers);
     if (caller->found_by == FoundBy::signal) {
       constexpr unsigned most_signal_frames = 256;
       if (++signal_frames_ > most_signal_frames) {
@@ -161,13 +190,15 @@ class Walker {
   std::optional<Caller> guess(const Registers& frame, const CodeSite& site) {
     const Registers* recorded = next_resumption();
     const bool is_above = recorded != nullptr && recorded->sp(cpu_) > frame.sp(cpu_);
+    // The ABI ends the chain of frame pointers so, though x64 code may use the register otherwise.
+    const bool ends_chain = site.module != nullptr && !site.rules && !frame.interrupted &&
+                            sites_.process().os != Os::windows &&
+                            frame.get(cpu_.frame_pointer) == 0U;
+    if (ends_chain) stop_reason_.clear();
+    if (ends_chain && cpu_.link_register) return std::nullopt;
     std::optional<Caller> caller =
         guesser_.guess(frame, site, is_above ? recorded->sp(cpu_) : ProcessAddress());
     if (caller) worst_guess_ = std::max(worst_guess_, caller->found_by);
-    // The ABI marks a thread's outermost frame so.
-    const bool is_outermost =
-        site.module != nullptr && !site.rules && frame.get(cpu_.frame_pointer) == 0U;
-    if (is_outermost) stop_reason_.clear();
     return caller;
   }
 

@@ -19,6 +19,16 @@ void write_label(const FrameSymbol& symbol, Text& out) {
   }
 }
 
+// The leading frames that say nothing but that one of the runtime's libraries was running.
+size_t count_nameless_plumbing(std::span<const Frame* const> frames) {
+  const auto says_more = [&](const Frame* frame) {
+    const FrameSymbol& symbol = *frame->symbol;
+    return !symbol.is_plumbing || !symbol.name.empty() || symbol.interrupted ||
+           is_guess(frame->found_by) || symbol.module != frames.front()->symbol->module;
+  };
+  return static_cast<size_t>(std::ranges::find_if(frames, says_more) - frames.begin());
+}
+
 class TextWriter {
  public:
   TextWriter(const Stacks& stacks, bool expand, const Palette& palette, Output& output)
@@ -133,15 +143,16 @@ class TextWriter {
     if (count % per_line != 0) out_ << '\n';
   }
 
-  // Calls write_line(index) for each frame that is shown.
+  // Calls write_line(index, end) for each frame that is shown. No line may stand for a frame from
+  // `end` on.
   template <typename WriteLine>
   void write_folded(std::span<const FrameSymbol* const> frames, bool fold, WriteLine write_line) {
     if (!fold) {
-      for (size_t i = 0; i < frames.size(); ++i) write_line(i);
+      for (size_t i = 0; i < frames.size(); ++i) write_line(i, frames.size());
       return;
     }
     for (const FrameRun& run : fold_recursion(frames)) {
-      for (size_t i = 0; i < run.length; ++i) write_line(run.first + i);
+      for (size_t i = 0; i < run.length; ++i) write_line(run.first + i, run.first + run.length);
       if (run.repeats == 1) continue;
       out_ << "       " << palette_.label << "... ";
       run.length == 1 ? out_ << "this frame" : out_ << "these " << run.length << " frames";
@@ -153,7 +164,7 @@ class TextWriter {
     for (const ThrownException& exception : chain) {
       out_ << (&exception == chain.data() ? "  Exception " : "  Caused by ");
       write_exception_title(exception);
-      write_folded(exception.trace, !expand_, [&](size_t i) {
+      write_folded(exception.trace, !expand_, [&](size_t i, size_t) {
         out_ << "    at " << symbols_[exception.trace[i]->index].view() << '\n';
       });
     }
@@ -175,6 +186,11 @@ class TextWriter {
     out_ << '\n';
   }
 
+  void write_number(size_t number) {
+    for (size_t room = 10'000; room > std::max<size_t>(number, 1); room /= 10) out_ << ' ';
+    out_ << number << "  ";
+  }
+
   void write_frame(const ThreadStack& thread, const Frame& frame, size_t number) {
     const FrameSymbol& symbol = *frame.symbol;
     for (const InlinedSource& inlined : symbol.inlined) {
@@ -184,8 +200,7 @@ class TextWriter {
       write_source(inlined.span, out_);
       out_ << '\n';
     }
-    for (size_t room = 10'000; room > std::max<size_t>(number, 1); room /= 10) out_ << ' ';
-    out_ << number << "  ";
+    write_number(number);
     if (expand_) {
       out_ << palette_.dim << HexDigits{frame.sp.value, 12} << "  ";
       symbol.is_record() ? out_ << "            " : out_ << HexDigits{symbol.ip.value, 12};
@@ -213,8 +228,17 @@ class TextWriter {
       frames.push_back(&frame);
       symbols.push_back(frame.symbol);
     }
-    write_folded(symbols, !expand_ && thread.roots.empty(),
-                 [&](size_t i) { write_frame(thread, *frames[i], i); });
+    size_t hidden_until = 0;
+    write_folded(symbols, !expand_ && thread.roots.empty(), [&](size_t i, size_t end) {
+      if (i < hidden_until) return;
+      const size_t count =
+          expand_ ? 0 : count_nameless_plumbing(std::span(frames).subspan(i, end - i));
+      if (count < 2) return write_frame(thread, *frames[i], i);
+      write_number(i);
+      out_ << palette_.dim << '(' << count << " frames in " << Printable{symbols[i]->module} << ')'
+           << palette_.reset << '\n';
+      hidden_until = i + count;
+    });
     if (thread.stop_reason.empty()) return;
     out_ << "       " << palette_.label << "Stopped: " << Printable{thread.stop_reason}
          << palette_.reset << '\n';

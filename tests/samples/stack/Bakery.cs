@@ -41,7 +41,7 @@ static unsafe class Program
         Console.WriteLine("ready");
         switch (Console.ReadLine()) // read
         {
-            case "throw": TakeOrder("a dozen"); break; // order
+            case "throw": TakeOrder("a dozen"); break;
             case "fault": strlen(0); break; // fault
             case "overflow": Rise(0); break;
         }
@@ -58,7 +58,7 @@ static unsafe class Program
     public static int Park()
     {
         Arrivals.Release();
-        Thread.Sleep(Timeout.Infinite); // park
+        Thread.Sleep(Timeout.Infinite);
         return 0;
     }
 
@@ -66,7 +66,7 @@ static unsafe class Program
     static int Knead(Loaf loaf, int turns) => (turns == 1 ? Park() : Knead(loaf, turns - 1)) + loaf.Grams;
 
     [MethodImpl(NoInlining)]
-    static int Burn(string oven) => throw new TimeoutException("burnt in the " + oven); // burn
+    static int Burn(string oven) => throw new TimeoutException("burnt in the " + oven);
 
     [MethodImpl(NoInlining)]
     static int InCatch()
@@ -74,7 +74,7 @@ static unsafe class Program
         var rye = new Loaf(600);
         try
         {
-            return Burn("left oven"); // try
+            return Burn("left oven");
         }
         catch (TimeoutException)
         {
@@ -90,7 +90,7 @@ static unsafe class Program
         {
             return Burn("right oven");
         }
-        catch (TimeoutException) when (Park() == 0) // filter
+        catch (TimeoutException) when (Park() == 0)
         {
             return spelt.Grams;
         }
@@ -100,7 +100,7 @@ static unsafe class Program
     static int InCallback()
     {
         int* weights = stackalloc int[] { 2, 1 };
-        qsort(weights, 2, sizeof(int), &Compare); // sort
+        qsort(weights, 2, sizeof(int), &Compare);
         return weights[0];
     }
 
@@ -116,7 +116,7 @@ static unsafe class Program
         }
         catch (FormatException error)
         {
-            throw new InvalidOperationException($"Cannot bake {count} loaves", error); // refuse
+            throw new InvalidOperationException($"Cannot bake {count} loaves", error);
         }
     }
 

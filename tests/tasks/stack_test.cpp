@@ -1,0 +1,324 @@
+#include <algorithm>
+#include <csignal>
+#include <random>
+
+#include <gtest/gtest.h>
+
+#include "support/child.h"
+#include "support/core_builder.h"
+#include "support/paths.h"
+#include "support/run.h"
+#include "tasks/stack_groups.h"
+#include "views/stack_view.h"
+
+namespace aotscope {
+namespace {
+
+using test::aotscope;
+using test::Child;
+using test::contains;
+using test::Json;
+using test::Outcome;
+using test::words;
+
+std::string text_of(const Json& object, std::string_view key) {
+  return object.has(key) ? object[key].text() : "";
+}
+
+// The names of a thread's frames, each followed by '|'.
+std::string names_of(const Json& thread, std::string_view kind) {
+  std::string names;
+  for (const Json& frame : thread["frames"].items()) {
+    if (frame["kind"].text() == kind) names += text_of(frame, "name") + "|";
+  }
+  return names;
+}
+
+Json find_by_name(const Json& list, std::string_view part, size_t skipped = 0) {
+  for (const Json& item : list.items()) {
+    if (contains(text_of(item, "name"), part) && skipped-- == 0) return item;
+  }
+  throw std::runtime_error(format("nothing is named {} in {}", part, list.dump()));
+}
+
+TEST(FoldRecursion, FindsTheShortestCycleThatCoversTheMost) {
+  const std::array<FrameSymbol, 26> letters{};
+  const auto fold = [&](std::string_view stack) {
+    std::vector<const FrameSymbol*> frames;
+    for (const char letter : stack) frames.push_back(&letters.at(letter - 'a'));
+    std::string runs;
+    for (const FrameRun& run : fold_recursion(frames)) {
+      runs += format("{}{} ", stack.substr(run.first, run.length), run.repeats);
+    }
+    return runs;
+  };
+  EXPECT_EQ(fold("xaaaaaay"), "x1 a6 y1 ");
+  EXPECT_EQ(fold("abababa"), "ab3 a1 ");
+  EXPECT_EQ(fold("aaabaaabaaab"), "aaab3 ");
+  EXPECT_EQ(fold("aab"), "aab1 ");
+}
+
+// A core of threads that stand in a module whose file is nowhere, with a chain of frame pointers.
+class SyntheticCore : public testing::Test {
+ protected:
+  SyntheticCore() {
+    core.file(0x400000, 0x1000, 0, "/no/such/lib\x1b[31m.so");
+    add_thread(10, 0x400010, 1, 11);
+    for (uint32_t id = 11; id <= 13; ++id) add_thread(id, 0x400020, 5);
+  }
+
+  void add_thread(uint32_t id, uint64_t ip, uint64_t depth, uint16_t signal = 0) {
+    const uint64_t sp = uint64_t{id} << 32;
+    std::vector<uint64_t> stack;
+    for (uint64_t i = 1; i <= depth; ++i)
+      stack.insert(stack.end(), {i < depth ? sp + 16 * i : 0, 0x400100});
+    core.thread(id, ip, sp, sp, signal).memory(sp, words(stack));
+  }
+
+  Outcome stack(std::vector<std::string> arguments = {}) const {
+    arguments.insert(arguments.begin(), {"stack", folder.add("core", core.build())});
+    return aotscope(arguments);
+  }
+
+  test::CoreBuilder core;
+  test::ScratchFolder folder;
+};
+
+TEST_F(SyntheticCore, TextOpensWithTheCauseAndGroupsAndFolds) {
+  const Outcome outcome = stack();
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_TRUE(outcome.out.starts_with("Died of SIGSEGV (segmentation fault) on thread 10\n"));
+  EXPECT_TRUE(contains(outcome.out, "3 threads: 11, 12, 13\n"));
+  EXPECT_TRUE(contains(outcome.out,
+                       "+0x100  (guessed: frame_pointer)\n       ... this frame 4 more times\n"));
+  EXPECT_FALSE(contains(outcome.out + outcome.err, "\x1b"));
+  EXPECT_TRUE(contains(outcome.err, "missing lib"));
+  EXPECT_TRUE(contains(outcome.err, "--sysroot"));
+}
+
+TEST_F(SyntheticCore, AllAndJsonHaveEveryFrameAndFoldedCountsThreads) {
+  const std::string all = stack({"--all"}).out;
+  EXPECT_TRUE(contains(all, "Thread 13\n"));
+  EXPECT_FALSE(contains(all, "more times"));
+  const Json document = Json::parse(stack({"--json"}).out);
+  EXPECT_EQ(document["threads"].items().at(3)["frames"].items().size(), 6);
+  EXPECT_EQ(document["missing_files"].items().at(0)["what"].text(), "module");
+  EXPECT_TRUE(contains(stack({"--folded"}).out, ".so+0x20 3\n"));
+}
+
+TEST_F(SyntheticCore, ATruncatedCorePrintsItsFramesAndExitsWithThree) {
+  const std::string whole = core.build();
+  const Outcome outcome =
+      aotscope({"stack", folder.add("cut", whole.substr(0, whole.size() - 40))});
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_TRUE(contains(outcome.out, "Thread 13\n"));
+  EXPECT_TRUE(contains(outcome.out, "Stopped: "));
+}
+
+TEST_F(SyntheticCore, NoChangedByteCrashesTheTask) {
+  const std::string whole = core.build();
+  std::mt19937 random(11);
+  int walked = 0;
+  for (int round = 0; round < 400; ++round) {
+    std::vector<uint8_t> bytes(whole.begin(), whole.end());
+    for (int i = 0; i < 4; ++i) bytes[random() % bytes.size()] = static_cast<uint8_t>(random());
+    struct : Resolver {
+      std::optional<Input> find(const FileRequest&) override { return std::nullopt; }
+    } nothing;
+    Diagnostics diagnostics;
+    diagnostics.attempt("core", [&] {
+      const auto debuggee =
+          Debuggee::open_dump(Input::adopt("core", bytes), {nothing, diagnostics});
+      StringOutput output;
+      print_stacks_json(read_stacks(*debuggee, true), output);
+      walked += Json::parse(output.contents).has("threads") ? 1 : 0;
+    });
+  }
+  EXPECT_GT(walked, 300);
+}
+
+TEST(StackCommand, ExplainsWhatItCannotRead) {
+  const test::ScratchFolder folder;
+  const std::pair<std::vector<std::string>, std::string_view> cases[] = {
+      {{"stack"}, "either a dump or --pid"},
+      {{"stack", folder.add("empty", "")}, "empty"},
+      {{"stack", folder.add("core.zst", "\x28\xb5\x2f\xfd")}, "unpack it first"},
+      {{"stack", test::program_path()}, "not a dump"},
+      {{"stack", "--pid", "2000000000"}, "no such process"}};
+  for (const auto& [arguments, message] : cases) {
+    const Outcome outcome = aotscope(arguments);
+    EXPECT_EQ(outcome.status, 2) << message;
+    EXPECT_TRUE(contains(outcome.err, message));
+  }
+}
+
+class NativeProcess : public testing::Test {
+ protected:
+  std::string compile(std::string_view name, const std::string& level) const {
+    std::string program = folder.add(name, "");
+    const Outcome outcome =
+        test::run({"cc", level, "-g", "-pthread", "-Wl,--build-id", "-o", program,
+                   test::source_path("tests/samples/stack/signals.c")});
+    if (outcome.status != 0) throw std::runtime_error(outcome.err);
+    return program;
+  }
+
+  static Json faulted_thread(const Outcome& outcome) {
+    return Json::parse(outcome.out)["threads"].items().at(1);
+  }
+
+  static constexpr std::string_view expected =
+      "on_fault|<signal handler "
+      "called>|read_nowhere|descend|descend|descend|descend|descend|run_thread|";
+  test::ScratchFolder folder;
+};
+
+TEST_F(NativeProcess, IsWalkedThroughItsAlternateStackAndThenGoesOn) {
+  REQUIRE_PROGRAM("cc");
+  Child child({compile("signals", "-O1")});
+  ASSERT_EQ(child.read_line(), "ready");
+  child.await_sleep();
+  const Json thread = faulted_thread(aotscope({"stack", "--pid", child.pid(), "--json"}));
+  EXPECT_TRUE(contains(names_of(thread, "native"), expected));
+  EXPECT_FALSE(thread.has("stop_reason"));
+  EXPECT_EQ(find_by_name(thread["frames"], "read_nowhere")["found_by"].text(), "signal");
+
+  // It also goes on after a run that fails.
+  EXPECT_NE(aotscope({"stack", "--pid", child.pid(), "-o", "/dev/full"}).status, 0);
+  child.write_line("still running");
+  EXPECT_EQ(child.read_line(), "still running");
+}
+
+TEST_F(NativeProcess, ModuleOfAnotherBuildIsRefusedAndTheRightOneIsFoundById) {
+  REQUIRE_PROGRAM("cc");
+  REQUIRE_PROGRAM("gdb");
+  const std::string program = compile("signals", "-O1");
+  const std::string core = folder.path() + "/core";
+  {
+    Child child({program}, {"MALLOC_ARENA_MAX=1"});
+    ASSERT_EQ(child.read_line(), "ready");
+    child.await_sleep();
+    test::run({"gdb", "-nx", "-batch", "-readnever", "-p", child.pid(), "-ex", "gcore " + core});
+  }
+  folder.add("root" + program, test::read_file(program));
+  compile("signals", "-O0");
+
+  const Outcome without = aotscope({"stack", core, "--json"});
+  EXPECT_EQ(without.status, 0);
+  EXPECT_TRUE(contains(without.err, "another build"));
+  EXPECT_FALSE(contains(without.out, "descend"));
+  const Outcome with = aotscope({"stack", core, "--json", "--sysroot", folder.path() + "/root"});
+  EXPECT_TRUE(contains(names_of(faulted_thread(with), "native"), expected));
+}
+
+class Bakery : public testing::Test {
+ protected:
+  // Returns the command that runs it.
+  std::vector<std::string> build() const {
+    folder.add("src/Bakery.cs", source);
+    const std::string project =
+        folder.add("src/Bakery.csproj",
+                   test::read_file(test::source_path("tests/samples/stack/Bakery.csproj")));
+    const Outcome outcome = test::run({"dotnet", "build", project, "-c", "Release", "-o",
+                                       folder.path() + "/app", "--disable-build-servers"});
+    if (outcome.status != 0) throw std::runtime_error(outcome.out);
+    return {"dotnet", folder.path() + "/app/Bakery.dll"};
+  }
+
+  // Has the runtime write a dump as the program dies.
+  std::string crash(const std::vector<std::string>& command, const std::string& how) const {
+    std::string dump = folder.path() + "/dump";
+    Child child(command, {"DOTNET_DbgEnableMiniDump=1", "DOTNET_DbgMiniDumpName=" + dump,
+                          "TMPDIR=" + folder.path()});
+    EXPECT_EQ(child.read_line(), "ready");
+    child.await_sleep();
+    child.write_line(how);
+    child.await_exit();
+    return dump;
+  }
+
+  int64_t line_of(std::string_view mark) const {
+    const auto end = static_cast<ptrdiff_t>(source.find(format("// {}\n", mark)));
+    return 1 + std::count(source.begin(), source.begin() + end, '\n');
+  }
+
+  static std::string variables_of(const Json& frame) {
+    std::string found;
+    for (const Json& root : frame["roots"].items()) {
+      found += format("{}:{} ", text_of(root, "variable"),
+                      text_of(root, root.has("text") ? "text" : "type"));
+    }
+    return found;
+  }
+
+  void expect_scenes(const Json& document) const {
+    const auto frames_of = [&](std::string_view name) {
+      return find_by_name(document["threads"], name)["frames"];
+    };
+    EXPECT_EQ(find_by_name(frames_of("kneader 2"), "Knead", 19)["module"].text(), "Bakery.dll");
+    EXPECT_THROW(find_by_name(frames_of("kneader 2"), "Knead(", 20), std::runtime_error);
+    EXPECT_EQ(find_by_name(frames_of("rack"), "Bakery.Rack<Loaf>.Hold")["line"].number(),
+              line_of("hold"));
+    EXPECT_TRUE(contains(names_of(find_by_name(document["threads"], "callback"), "managed"),
+                         "Compare(int*, int*)|Bakery.Program.InCallback()|"));
+    EXPECT_TRUE(
+        contains(names_of(find_by_name(document["threads"], "callback"), "native"), "qsort"));
+
+    // A catch reports for its parent, and the frame that threw is dead.
+    const Json handler = find_by_name(frames_of("catch"), "InCatch");
+    EXPECT_EQ(handler["funclet"].text(), "catch");
+    EXPECT_EQ(handler["line"].number(), line_of("catch"));
+    EXPECT_TRUE(contains(variables_of(handler), ":Bakery.Loaf"));
+    EXPECT_EQ(variables_of(find_by_name(frames_of("catch"), "Burn")), "");
+    EXPECT_EQ(variables_of(find_by_name(frames_of("catch"), "InCatch", 1)), "");
+    // Under a filter, the parent reports for itself.
+    EXPECT_EQ(find_by_name(frames_of("filter"), "InFilter")["funclet"].text(), "filter");
+    EXPECT_TRUE(contains(variables_of(find_by_name(frames_of("filter"), "InFilter", 1)),
+                         "spelt:Bakery.Loaf"));
+    EXPECT_EQ(find_by_name(document["threads"], "filter")["exception"]["message"].text(),
+              "burnt in the right oven");
+  }
+
+  const std::string source = test::read_file(test::source_path("tests/samples/stack/Bakery.cs"));
+  test::ScratchFolder folder;
+};
+
+TEST_F(Bakery, IsReadWhileItRuns) {
+  REQUIRE_PROGRAM("dotnet");
+  Child child(build(), {"TMPDIR=" + folder.path()});
+  ASSERT_EQ(child.read_line(), "ready");
+  child.await_sleep();
+  const Json document =
+      Json::parse(aotscope({"stack", "--pid", child.pid(), "--json", "--roots"}).out);
+  expect_scenes(document);
+  EXPECT_EQ(find_by_name(document["threads"].items().at(0)["frames"], "Main")["line"].number(),
+            line_of("read"));
+  EXPECT_TRUE(contains(aotscope({"stack", "--pid", child.pid()}).out, "3 threads: "));
+}
+
+TEST_F(Bakery, DumpsSayWhyItDied) {
+  REQUIRE_PROGRAM("dotnet");
+  const std::vector<std::string> command = build();
+  Json document =
+      Json::parse(aotscope({"stack", crash(command, "throw"), "--json", "--roots"}).out);
+  expect_scenes(document);
+  const Json crashed = document["threads"].items().at(0);
+  EXPECT_TRUE(crashed["crashed"].flag());
+  EXPECT_EQ(crashed["exception"]["message"].text(), "Cannot bake a dozen loaves");
+  const Json inner = crashed["exception"]["inner"];
+  EXPECT_EQ(inner["type"].text(), "System.FormatException");
+  EXPECT_EQ(find_by_name(inner["frames"], "TakeOrder")["line"].number(), line_of("parse"));
+  EXPECT_TRUE(contains(variables_of(find_by_name(crashed["frames"], "TakeOrder")), ":a dozen"));
+
+  document = Json::parse(aotscope({"stack", crash(command, "fault"), "--json"}).out);
+  EXPECT_EQ(document["signal"].text(), "SIGSEGV");
+  EXPECT_EQ(find_by_name(document["threads"].items().at(0)["frames"], "Main")["line"].number(),
+            line_of("fault"));
+
+  const std::string text = aotscope({"stack", crash(command, "overflow")}).out;
+  EXPECT_TRUE(contains(text.substr(0, text.find("Process")), "StackOverflowException"));
+  EXPECT_TRUE(contains(text.substr(text.find("Bakery.Program.Rise(int)"), 400), "more times"));
+}
+
+}  // namespace
+}  // namespace aotscope
