@@ -28,3 +28,16 @@ endforeach()
 # LLVM's package names the shared zlib and zstd, and Z3, which nothing here calls.
 set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES
                       "LLVMDemangle;${AOTSCOPE_LIB_z};${AOTSCOPE_LIB_zstd};${CMAKE_DL_LIBS}")
+
+# These archives name each scheduling class of each CPU model, for LLVM's own debug output. Those
+# pointers are most of the program's relocations and double its start-up time. A disassembler never
+# reads them, so link copies in which they stay null.
+find_program(AOTSCOPE_OBJCOPY objcopy REQUIRED)
+foreach(library LLVMAArch64Desc LLVMARMDesc LLVMX86Desc)
+  get_target_property(archive ${library} LOCATION)
+  set(copy ${PROJECT_BINARY_DIR}/lib${library}.a)
+  execute_process(COMMAND ${AOTSCOPE_OBJCOPY} --remove-relocations=.data.rel.ro.*SchedClasses*
+                          ${archive} ${copy} COMMAND_ERROR_IS_FATAL ANY)
+  get_target_property(configuration ${library} IMPORTED_CONFIGURATIONS)
+  set_target_properties(${library} PROPERTIES IMPORTED_LOCATION_${configuration} ${copy})
+endforeach()

@@ -167,6 +167,9 @@ void Invocation::for_each_image(const std::vector<std::string>& paths,
           in_folder ? open_if_managed(path, environment()) : open_image(path, environment());
       if (image) diagnostics_.attempt(path, [&] { visit(image, in_folder); });
     } catch (const Error& error) {
+      // A folder is often a whole runtime, of which the readable files are what was asked for.
+      if (in_folder && error.kind() == Error::Kind::unusable)
+        return tell_user(format("warning: {}", error.what()));
       tell_user(error.what());
       (error.kind() == Error::Kind::damaged ? met_damaged_file_ : met_unusable_file_) = true;
     }

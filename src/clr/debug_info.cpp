@@ -21,11 +21,14 @@ enum : unsigned {
 };
 
 // IL offsets are stored plus three, which leaves room for three special values.
-Bound make_bound(uint32_t offset, uint32_t biased_il_offset, uint8_t flags) {
+void set_bound(Bound& bound, uint32_t offset, uint32_t biased_il_offset, uint8_t flags) {
   using enum Bound::Kind;
-  constexpr Bound::Kind special[] = {epilog, prolog, unmapped};
-  if (biased_il_offset < std::size(special)) return {offset, 0, special[biased_il_offset], flags};
-  return {offset, biased_il_offset - uint32_t{std::size(special)}, mapped, flags};
+  constexpr uint32_t bias = 3;
+  static constexpr Bound::Kind kinds[] = {epilog, prolog, unmapped, mapped};
+  bound.offset = offset;
+  bound.bytecode_offset = std::max(biased_il_offset, bias) - bias;
+  bound.kind = kinds[std::min(biased_il_offset, bias)];
+  bound.flags = flags;
 }
 
 uint8_t flag_if(uint64_t bits, uint64_t mask, Bound::Flag flag) {
@@ -35,10 +38,10 @@ uint8_t flag_if(uint64_t bits, uint64_t mask, Bound::Flag flag) {
 // Reads the locations of one method's variables, and spells them.
 class LocationReader {
  public:
-  LocationReader(NibbleReader& reader, const Cpu& cpu, unsigned version)
-      : reader_(reader), cpu_(cpu), version_(version) {}
+  LocationReader(NibbleReader& reader, const Cpu& cpu, unsigned version, Text& scratch)
+      : reader_(reader), cpu_(cpu), version_(version), out_(scratch) {}
 
-  std::string read() {
+  std::string_view read() {
     enum : uint32_t {
       in_register,
       via_register,
@@ -94,7 +97,7 @@ class LocationReader {
       default:
         reader_.fail("unknown kind of variable location");
     }
-    return out_.str();
+    return out_.view();
   }
 
  private:
@@ -141,7 +144,7 @@ class LocationReader {
   NibbleReader& reader_;
   const Cpu& cpu_;
   unsigned version_;
-  Text out_;
+  Text& out_;
 };
 
 }  // namespace
@@ -166,20 +169,19 @@ void DebugInfo::read_bounds(std::vector<Bound>& out) const {
   out.clear();
   if (bounds_.empty()) return;
   NibbleReader reader(bounds_);
-  uint32_t count = reader.read_count();
+  out.resize(reader.read_count());
   uint32_t offset = 0;
   const auto advance = [&](uint64_t step) {
     if (step > UINT32_MAX - offset) reader.fail("a code offset overflows");
     offset += static_cast<uint32_t>(step);
   };
   if (version_ < packed_bounds) {
-    for (; count > 0; --count) {
+    for (Bound& bound : out) {
       advance(reader.read());
       const uint32_t il_offset = reader.read();
       const uint32_t source = reader.read();
-      out.push_back(
-          make_bound(offset, il_offset,
-                     flag_if(source, 2, Bound::stack_empty) | flag_if(source, 0x10, Bound::call)));
+      set_bound(bound, offset, il_offset,
+                flag_if(source, 2, Bound::stack_empty) | flag_if(source, 0x10, Bound::call));
     }
     return;
   }
@@ -188,12 +190,13 @@ void DebugInfo::read_bounds(std::vector<Bound>& out) const {
   const uint32_t il_bits = reader.read() + 1;
   if (step_bits > 32 || il_bits > 32) reader.fail("a field is wider than 32 bits");
   const unsigned source_bits = version_ >= fat_header ? 3 : 2;
-  for (BitCursor bits(reader.rest()); count > 0; --count) {
+  BitCursor bits(reader.rest());
+  for (Bound& bound : out) {
     const uint64_t source = bits.bits(source_bits + step_bits);
     advance(source >> source_bits);
     const uint8_t flags = flag_if(source, 1, Bound::call) | flag_if(source, 2, Bound::stack_empty) |
                           flag_if(source, source_bits == 3 ? 4 : 0, Bound::async);
-    out.push_back(make_bound(offset, static_cast<uint32_t>(bits.bits(il_bits)), flags));
+    set_bound(bound, offset, static_cast<uint32_t>(bits.bits(il_bits)), flags);
   }
 }
 
@@ -207,15 +210,19 @@ void DebugInfo::read_variables(const Cpu& cpu, std::vector<Variable>& out) const
                         : version_ >= continuation_variable ? 5
                                                             : 4;
   NibbleReader reader(variables_);
-  LocationReader locations(reader, cpu, version_);
-  for (uint32_t count = reader.read_count(); count > 0; --count) {
+  thread_local Text scratch;
+  LocationReader locations(reader, cpu, version_, scratch);
+  out.resize(reader.read_count());
+  for (Variable& variable : out) {
     const bool number_first = version_ >= call_result_variables;
     uint32_t number = number_first ? reader.read() : 0;
     const uint32_t start = reader.read();
     const uint32_t length = reader.read();
     if (!number_first) number = reader.read();
 
-    Variable variable{{start, start + length}, Variable::Kind::argument, number - bias};
+    variable.range = {start, start + length};
+    variable.kind = Variable::Kind::argument;
+    variable.index = number - bias;
     if (number < bias) {
       variable.kind = Variable::Kind::hidden;
       variable.index = bias - 1 - number;
@@ -224,7 +231,6 @@ void DebugInfo::read_variables(const Cpu& cpu, std::vector<Variable>& out) const
       if (number_first && number == 1) variable.range.end = start;
     }
     variable.location = locations.read();
-    out.push_back(std::move(variable));
   }
 }
 
@@ -236,9 +242,13 @@ void name_variables(const Metadata& metadata, uint32_t method_token,
       is_definition ? column::method_signature : column::member_signature, method.row));
   const MethodShape shape = MethodShape::read(signature);
   const uint32_t first_parameter = shape.has_this ? 1 : 0;
+  const Variable* previous = nullptr;
   for (Variable& variable : variables) {
     if (variable.kind != Variable::Kind::argument) continue;
-    if (variable.index >= first_parameter + shape.parameter_count) {
+    // A variable's ranges are neighbours.
+    if (previous != nullptr && previous->index == variable.index) {
+      variable.name = previous->name;
+    } else if (variable.index >= first_parameter + shape.parameter_count) {
       variable.kind = Variable::Kind::local;
       variable.index -= first_parameter + shape.parameter_count;
     } else if (variable.index < first_parameter) {
@@ -246,6 +256,7 @@ void name_variables(const Metadata& metadata, uint32_t method_token,
     } else if (is_definition) {
       const auto row = metadata.parameter_row(method.row, variable.index - first_parameter + 1);
       if (row) variable.name = metadata.string(column::param_name, *row);
+      previous = &variable;
     }
   }
 }

@@ -75,7 +75,7 @@ void write_method_heading(const Image& image, const Method& method, std::string_
 
 void print_methods(const Selection& selection, unsigned jobs, Diagnostics& diagnostics,
                    Output& output, const std::function<MethodPrinter()>& make_printer) {
-  constexpr size_t batch = 128;
+  constexpr size_t batch = 32;
   const Image& image = selection.image();
   const std::span<const Method> methods = selection.methods();
   print_in_order(methods.size(), batch, jobs, output, [&]() -> ItemPrinter {
