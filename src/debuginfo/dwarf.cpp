@@ -123,10 +123,21 @@ class Dwarf final : public NativeLines {
     std::string spelled;
   };
 
+  struct Aranges {
+    RangeIndex units;
+    std::vector<uint64_t> listed;  // the positions of the units that it covers, sorted
+  };
+
   const Unit& unit_at(uint64_t position) const;
   const Unit* unit_for(uint64_t address) const;
   const std::vector<uint64_t>& unit_positions() const;
-  RangeIndex read_aranges() const;
+  const Aranges& aranges() const {
+    return aranges_.get([&] { return read_aranges(); });
+  }
+  const RangeIndex& other_units() const {
+    return other_units_.get([&] { return read_roots(); });
+  }
+  Aranges read_aranges() const;
   RangeIndex read_roots() const;
   const LineTable& lines_of(const Unit& unit) const;
   const Scopes& scopes_of(const Unit& unit) const;
@@ -137,8 +148,8 @@ class Dwarf final : public NativeLines {
   std::string needed_by_;
   Diagnostics& diagnostics_;
   Documents documents_;
-  Lazy<RangeIndex> units_by_aranges_;
-  Lazy<RangeIndex> units_by_roots_;
+  Lazy<Aranges> aranges_;
+  Lazy<RangeIndex> other_units_;
   Lazy<std::vector<uint64_t>> unit_positions_;
   ByPosition<dwarf::Abbreviations> abbreviations_;
   ByPosition<Unit> units_;
@@ -157,9 +168,8 @@ const Unit& Dwarf::unit_at(uint64_t position) const {
 }
 
 const Unit* Dwarf::unit_for(uint64_t address) const {
-  std::optional<uint64_t> position =
-      units_by_aranges_.get([&] { return read_aranges(); }).find(address);
-  if (!position) position = units_by_roots_.get([&] { return read_roots(); }).find(address);
+  std::optional<uint64_t> position = aranges().units.find(address);
+  if (!position) position = other_units().find(address);
   return position ? &unit_at(*position) : nullptr;
 }
 
@@ -177,7 +187,8 @@ const std::vector<uint64_t>& Dwarf::unit_positions() const {
   });
 }
 
-RangeIndex Dwarf::read_aranges() const {
+Dwarf::Aranges Dwarf::read_aranges() const {
+  std::vector<uint64_t> listed;
   std::vector<RangeIndex::Range> ranges;
   diagnostics_.attempt(needed_by_, [&] {
     for (Cursor cursor(sections_.aranges.all()); !cursor.at_end();) {
@@ -197,14 +208,17 @@ RangeIndex Dwarf::read_aranges() const {
         const uint64_t size = set.pointer(encoding.address_size);
         if (!is_discarded(address, encoding)) ranges.push_back({address, address + size, unit});
       }
+      listed.push_back(unit);
     }
   });
-  return RangeIndex(std::move(ranges));
+  std::ranges::sort(listed);
+  return {RangeIndex(std::move(ranges)), std::move(listed)};
 }
 
 RangeIndex Dwarf::read_roots() const {
   std::vector<RangeIndex::Range> ranges;
   for (const uint64_t position : unit_positions()) {
+    if (std::ranges::binary_search(aranges().listed, position)) continue;
     diagnostics_.attempt(needed_by_, [&] {
       const Unit& unit = unit_at(position);
       unit.append_ranges(unit.root(), position, ranges);
@@ -302,17 +316,19 @@ std::vector<FunctionSymbol> Dwarf::functions(Rva start, Rva end) const {
   const uint64_t low = base_ + start.value;
   const uint64_t high = base_ + end.value;
   std::vector<FunctionSymbol> functions;
-  const RangeIndex& units = units_by_roots_.get([&] { return read_roots(); });
-  for (const RangeIndex::Range& part : units.overlapping(low, high)) {
-    diagnostics_.attempt(needed_by_, [&] {
-      const RangeIndex& index = scopes_of(unit_at(part.value)).function_at;
-      for (const auto& code :
-           index.overlapping(std::max(low, part.start), std::min(high, part.end))) {
-        functions.push_back({.address = Rva(code.start - base_),
-                             .size = static_cast<uint32_t>(code.end - code.start),
-                             .name = symbol_of(code.value)});
-      }
-    });
+  const auto add_from = [&](const RangeIndex::Range& part) {
+    const RangeIndex& index = scopes_of(unit_at(part.value)).function_at;
+    for (const auto& code :
+         index.overlapping(std::max(low, part.start), std::min(high, part.end))) {
+      functions.push_back({.address = Rva(code.start - base_),
+                           .size = static_cast<uint32_t>(code.end - code.start),
+                           .name = symbol_of(code.value)});
+    }
+  };
+  for (const RangeIndex* units : {&aranges().units, &other_units()}) {
+    for (const RangeIndex::Range& part : units->overlapping(low, high)) {
+      diagnostics_.attempt(needed_by_, [&] { add_from(part); });
+    }
   }
   return functions;
 }

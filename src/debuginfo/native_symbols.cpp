@@ -202,7 +202,7 @@ std::span<const FunctionSymbol> NativeSymbols::functions() const {
 
 std::optional<FunctionSymbol> NativeSymbols::function_before(Rva address) const {
   // Sorting a table costs about as much as this many passes over it.
-  constexpr unsigned most_passes = 16;
+  constexpr unsigned most_passes = 64;
   std::vector<FunctionSymbol> nearby;
   const bool makes_a_pass = !functions_.ready() && passes_++ < most_passes &&
                             std::holds_alternative<const ElfFile*>(container_);
