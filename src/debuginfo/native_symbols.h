@@ -24,7 +24,7 @@ class PeFile;
 
 // What a linked program's symbol tables, DWARF or native PDB say, whether they are in the program
 // or in a debug file. That file is looked for on the first query, and one warning says if it is
-// missing. Symbols and lines are read apart, so a query for one never pays for the other.
+// missing. Safe to query from many threads.
 class NativeSymbols final : public SourceMap {
  public:
   using Container = std::variant<const ElfFile*, const PeFile*, const MachOFile*>;
