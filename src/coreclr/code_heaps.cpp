@@ -39,7 +39,9 @@ std::optional<Code> CodeHeaps::code_at(ProcessAddress address) const {
   const std::optional<CodeRange> range = range_at(clr_, address);
   if (!range) return std::nullopt;
   if (range->module) {
-    // An image that was inflated from a bundle has no mapping that would lead to it.
+    // No mapping leads to an image that was inflated from a bundle, or to any in some cores.
+    // Opening its assembly makes its path known.
+    assemblies_.metadata(assemblies_.index_of(range->module));
     if (const Image* image = clr_.modules.image_at(range->start)) {
       const std::optional<Method> method = image->method_at(Rva(address - range->start));
       if (!method) return std::nullopt;

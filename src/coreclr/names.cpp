@@ -42,13 +42,16 @@ clr::TypeId Names::add_type(clr::TypeTree& tree, TypeHandle type, unsigned depth
   }
 
   const TypeInfo info(clr_, type);
-  if (info.is_string()) return tree.add({Element::string}, [] {});
+
   if (info.is_array()) {
     const uint32_t rank = info.rank();
     return tree.add({rank == 0 ? Element::vector : Element::array, Assemblies::none, rank},
                     [&] { add_type(tree, info.element_type(), depth + 1); });
   }
   const uint32_t module = assemblies_.index_of(info.module());
+  if (info.is_string() && assemblies_.metadata(module) == nullptr) {
+    return tree.add({Element::string}, [] {});
+  }
   const clr::Token token{clr::TableId::type_def, info.row()};
   const std::vector<TypeHandle> arguments = info.arguments();
   if (arguments.empty()) return tree.add_token(module, token);

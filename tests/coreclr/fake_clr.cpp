@@ -33,6 +33,7 @@ FakeClr::FakeClr(Arch arch)
   put(module + 200, text(bytes_of(u"/app/Shop.dll")));
   put(module + 224, shop_base);
   string_type = add_method_table(0x8000'0002, 22, 0);
+  put(string_type + 24, allocate(1024));  // CoreLib, whose file is missing
   add_code_heap();
   set_variable(15, thread_store);
   set_variable(37, heap_start);
