@@ -1,8 +1,8 @@
 #include "isa/decoder.h"
 
-#include <memory_resource>
 #include <vector>
 
+#include "base/large_pages.h"
 #include "isa/meaning.h"
 
 // An instruction is looked up by its bytes, with the field that depends on its position cleared.
@@ -15,8 +15,8 @@ constexpr size_t longest_instruction = 15;
 
 // An instruction's bytes. The last byte holds its size, and in Thumb its condition.
 struct Key {
-  uint64_t low = 0;
-  uint64_t high = 0;
+  uint64_t low;
+  uint64_t high;
 
   bool operator==(const Key&) const = default;
   std::span<const uint8_t> bytes(size_t size) const {
@@ -30,7 +30,7 @@ constexpr Key tagged(Key key, unsigned size, unsigned condition = Disassembler::
 
 // The bits of the first n bytes.
 constexpr std::array<Key, 17> first_bytes = [] {
-  std::array<Key, 17> masks;
+  std::array<Key, 17> masks = {};
   for (size_t n = 1; n < masks.size(); ++n) {
     masks[n] = masks[n - 1];
     (n <= 8 ? masks[n].low : masks[n].high) |= uint64_t{0xff} << (n - 1) % 8 * 8;
@@ -41,6 +41,12 @@ constexpr std::array<Key, 17> first_bytes = [] {
 constexpr int64_t sign_extend(uint64_t bits, unsigned count) {
   return static_cast<int64_t>(bits << (64 - count)) >> (64 - count);
 }
+
+struct Lookup {
+  Key key;
+  int64_t field;
+  unsigned size;  // 0 if it is not known yet
+};
 
 struct Split {
   uint32_t cleared;
@@ -100,6 +106,8 @@ class ShapeTrie {
     unsigned field_size = 0;
   };
 
+  explicit ShapeTrie(std::pmr::memory_resource& memory) : nodes_(1, &memory) {}
+
   Shape find(const uint8_t* bytes) const {
     unsigned link = nodes_[0][*bytes];
     while (link - 1 < leaf - 1) link = nodes_[link][*++bytes];
@@ -110,6 +118,8 @@ class ShapeTrie {
     size_t node = 0;
     for (const uint8_t byte : head.first(head.size() - 1)) {
       if (nodes_[node][byte] == 0 && nodes_.size() < leaf) {
+        // An arena does not reuse what a vector leaves behind, so grow in few steps.
+        if (nodes_.size() == nodes_.capacity()) nodes_.reserve(nodes_.size() * 8);
         nodes_[node][byte] = static_cast<uint16_t>(nodes_.size());
         nodes_.emplace_back();
       }
@@ -127,7 +137,7 @@ class ShapeTrie {
   static constexpr unsigned leaf = 0x8000;
 
   // A link is 0, a node's index, or `leaf` and a shape.
-  std::vector<std::array<uint16_t, 256>> nodes_{1};
+  std::pmr::vector<std::array<uint16_t, 256>> nodes_;
 };
 
 }  // namespace
@@ -138,60 +148,91 @@ class Decoder::Cache {
 
   size_t size() const { return entries_.size(); }
 
-  // `bytes` has 16 bytes, of which `present` are code.
-  Instruction decode(const uint8_t* bytes, size_t present, Rva address) {
-    if (is_x86(set_)) return decode_x86(bytes, present, address);
-    uint32_t word = 0;
-    std::memcpy(&word, bytes, sizeof word);
-    if (set_ == InstructionSet::thumb) return decode_thumb(word, present, address);
-    return decode_fixed(set_ == InstructionSet::arm64 ? split_arm64(word) : Split{word}, 4, present,
-                        Disassembler::no_condition, address);
+  // Finds the keys of a run first, and fetches their entries meanwhile: a large image's entries do
+  // not fit the CPU's cache, and waiting for each in turn would take most of the time.
+  template <auto FindKey>
+  size_t decode(const Bytes& code, size_t offset, size_t end, Rva address,
+                std::span<Instruction> out) {
+    std::array<Lookup, Decoder::longest_run> lookups;
+    const size_t most = std::min(out.size(), lookups.size());
+    size_t count = 0;
+    for (size_t at = offset; count < most && at < end; ++count) {
+      Window padded;
+      Lookup& lookup = lookups[count];
+      lookup = (this->*FindKey)(window_at(code, at, padded), address + (at - offset));
+      if (lookup.size - 1 >= end - at) [[unlikely]] {
+        lookup = learn_shape(code.slice(at, end - at));
+      }
+      __builtin_prefetch(&slots_[hash_of(lookup.key)]);
+      at += lookup.size;
+    }
+    for (size_t i = 0; i < count; ++i) {
+      const auto entry = reinterpret_cast<uintptr_t>(slots_[hash_of(lookups[i].key)]);
+      __builtin_prefetch(reinterpret_cast<const void*>(entry));
+      __builtin_prefetch(reinterpret_cast<const void*>(entry + sizeof(Entry)));  // its text
+    }
+    for (size_t i = 0; i < count; ++i) {
+      const Lookup& lookup = lookups[i];
+      const Entry* entry = slot_of(lookup.key);
+      if (entry == nullptr) [[unlikely]] {
+        entry = learn(lookup);
+      }
+      const uint64_t anchor = address.value & static_cast<uint64_t>(entry->address_mask);
+      out[i] = {&entry->encoding, static_cast<int64_t>(anchor + entry->number + lookup.field)};
+      address = address + lookup.size;
+    }
+    return count;
+  }
+
+  Lookup find_x86(const uint8_t* bytes, Rva) {
+    const ShapeTrie::Shape shape = shapes_.find(bytes);
+    return {key_of(bytes, shape), field_of(bytes, shape), shape.size};
+  }
+
+  Lookup find_arm64(const uint8_t* bytes, Rva) {
+    const Split split = split_arm64(word_at(bytes));
+    return {tagged({split.cleared}, 4), split.field, 4};
+  }
+
+  Lookup find_a32(const uint8_t* bytes, Rva) { return {tagged({word_at(bytes)}, 4), 0, 4}; }
+
+  Lookup find_thumb(const uint8_t* bytes, Rva address) {
+    const uint32_t word = word_at(bytes);
+    if (address != next_address_) it_state_ = 0;
+    const unsigned condition = (it_state_ & 15) != 0 ? it_state_ >> 4 : Disassembler::no_condition;
+    it_state_ = (it_state_ & 7) == 0 ? 0 : (it_state_ & 0xe0) | (it_state_ << 1 & 0x1f);
+    if ((word & 0xff00) == 0xbf00 && (word & 15) != 0) it_state_ = word & 0xff;
+    const unsigned size = (word & 0xffff) >= 0xe800 ? 4 : 2;
+    next_address_ = address + size;
+    const Split split = size == 4 ? split_wide_thumb(word) : Split{word & 0xffff};
+    return {tagged({split.cleared}, size, condition), split.field, size};
   }
 
  private:
-  struct Entry {
+  // One cache line, and its text starts the next.
+  struct alignas(64) Entry {
     Key key;
     int64_t number;
     int64_t address_mask;
     Encoding encoding;
   };
 
-  static Instruction instance(const Entry& entry, int64_t field, Rva address) {
-    const uint64_t anchor = address.value & static_cast<uint64_t>(entry.address_mask);
-    return {&entry.encoding, static_cast<int64_t>(anchor + entry.number + field)};
-  }
+  // Room for a whole key, and for four bytes from any field in it.
+  using Window = std::array<uint8_t, sizeof(Key) + 4>;
 
-  Instruction decode_thumb(uint32_t word, size_t present, Rva address) {
-    if (address != next_address_) it_state_ = 0;
-    const unsigned condition = (it_state_ & 15) != 0 ? it_state_ >> 4 : Disassembler::no_condition;
-    it_state_ = (it_state_ & 7) == 0 ? 0 : (it_state_ & 0xe0) | (it_state_ << 1 & 0x1f);
-    const bool wide = (word & 0xffff) >= 0xe800;
-    if ((word & 0xff00) == 0xbf00 && (word & 15) != 0) it_state_ = word & 0xff;
-    next_address_ = address + (wide ? 4 : 2);
-    return decode_fixed(wide ? split_wide_thumb(word) : Split{word & 0xffff}, wide ? 4 : 2, present,
-                        condition, address);
-  }
-
-  Instruction decode_fixed(Split split, unsigned size, size_t present, unsigned condition,
-                           Rva address) {
-    if (size > present) [[unlikely]] {
-      return undecoded(present);
+  static const uint8_t* window_at(const Bytes& code, size_t offset, Window& padded) {
+    if (code.has(offset, padded.size())) [[likely]] {
+      return code.data() + offset;
     }
-    const Key key = tagged({split.cleared}, size, condition);
-    const Entry* entry = slot_of(key);
-    if (entry == nullptr) [[unlikely]] {
-      entry = learn_fixed(key, size, condition);
-      if (entry == nullptr) return undecoded(size);
-    }
-    return instance(*entry, split.field, address);
+    padded = {};
+    std::ranges::copy(code.from(offset).span(), padded.begin());
+    return padded.data();
   }
 
-  [[gnu::noinline]] const Entry* learn_fixed(Key key, unsigned size, unsigned condition) {
-    const auto disassembly =
-        disassembler_.disassemble(key.bytes(size), static_cast<uint8_t>(condition));
-    if (!disassembly) return nullptr;
-    const Assembly assembly = parse_assembly(disassembly->text, set_);
-    return add(key, assembly, meaning_of(*disassembly, assembly, set_));
+  static uint32_t word_at(const uint8_t* bytes) {
+    uint32_t word = 0;
+    std::memcpy(&word, bytes, sizeof word);
+    return word;
   }
 
   static Key key_of(const uint8_t* bytes, ShapeTrie::Shape shape) {
@@ -207,52 +248,55 @@ class Decoder::Cache {
 
   // Signed, and 0 if the shape has no field.
   static int64_t field_of(const uint8_t* bytes, ShapeTrie::Shape shape) {
-    uint32_t bits = 0;
-    std::memcpy(&bits, bytes + shape.field_offset, sizeof bits);
+    const uint32_t bits = word_at(bytes + shape.field_offset);
     const unsigned unused = 32 - 8 * shape.field_size;
     return int64_t{static_cast<int32_t>(uint64_t{bits} << unused)} >> unused;
   }
 
-  Instruction decode_x86(const uint8_t* bytes, size_t present, Rva address) {
-    const ShapeTrie::Shape shape = shapes_.find(bytes);
-    const Entry* entry = slot_of(key_of(bytes, shape));
-    if (entry == nullptr || shape.size > present) [[unlikely]] {
-      return learn_x86(bytes, present, address);
-    }
-    return instance(*entry, field_of(bytes, shape), address);
-  }
+  // Such a key has no tag, unlike any instruction's.
+  static Lookup undecoded(size_t size) { return {{size, 0}, 0, static_cast<unsigned>(size)}; }
 
-  [[gnu::noinline]] Instruction learn_x86(const uint8_t* bytes, size_t present, Rva address) {
-    const auto disassembly = disassembler_.disassemble(
-        {bytes, std::min(present, longest_instruction)}, Disassembler::no_condition);
+  // For an x86 instruction with a new head, or any that `code` cuts short.
+  [[gnu::noinline]] Lookup learn_shape(const Bytes& code) {
+    if (!is_x86(set_)) return undecoded(code.size());
+    const auto disassembly = disassembler_.disassemble(code.clipped(0, longest_instruction).span(),
+                                                       Disassembler::no_condition);
     if (!disassembly) return undecoded(1);
     const Assembly assembly = parse_assembly(disassembly->text, set_);
     const Meaning meaning = meaning_of(*disassembly, assembly, set_);
     const ShapeTrie::Shape shape = {disassembly->size, meaning.encoding.hole_offset,
                                     meaning.hole_size};
     const NumberField first = disassembly->fields[0];
-    shapes_.add({bytes, first.size != 0 ? first.offset : shape.size}, shape);
+    shapes_.add(code.span().first(first.size != 0 ? first.offset : shape.size), shape);
+    Window padded;
+    const uint8_t* bytes = window_at(code, 0, padded);
     const Key key = key_of(bytes, shape);
-    const Entry* entry = slot_of(key);
-    return instance(entry != nullptr ? *entry : *add(key, assembly, meaning),
-                    field_of(bytes, shape), address);
+    if (slot_of(key) == nullptr) add(key, assembly, meaning);
+    return {key, field_of(bytes, shape), shape.size};
   }
 
-  Instruction undecoded(size_t size) {
-    const Key key = {size};  // without a tag, unlike any instruction's
-    const Entry* entry = slot_of(key);
-    if (entry == nullptr) {
-      entry = add(
-          key, {.mnemonic = "(bad)"},
-          {.encoding = {
-               .writes = UINT32_MAX, .size = static_cast<uint8_t>(size), .flow = Flow::undecoded}});
+  [[gnu::noinline]] const Entry* learn(const Lookup& lookup) {
+    const auto tag = static_cast<uint8_t>(lookup.key.high >> 56);
+    const auto disassembly =
+        tag == 0 ? std::nullopt
+                 : disassembler_.disassemble(lookup.key.bytes(lookup.size), tag >> 4);
+    if (!disassembly || disassembly->size != lookup.size) {
+      return add(lookup.key, {.mnemonic = "(bad)"},
+                 {.encoding = {.writes = UINT32_MAX,
+                               .size = static_cast<uint8_t>(lookup.size),
+                               .flow = Flow::undecoded}});
     }
-    return {&entry->encoding};
+    const Assembly assembly = parse_assembly(disassembly->text, set_);
+    return add(lookup.key, assembly, meaning_of(*disassembly, assembly, set_));
+  }
+
+  size_t hash_of(Key key) const {
+    constexpr uint64_t golden = 0x9e3779b97f4a7c15;
+    return ((key.low ^ std::rotr(key.high, 23)) * golden) >> shift_;
   }
 
   const Entry*& slot_of(Key key) {
-    constexpr uint64_t golden = 0x9e3779b97f4a7c15;
-    size_t at = ((key.low ^ std::rotr(key.high, 23)) * golden) >> shift_;
+    size_t at = hash_of(key);
     while (slots_[at] != nullptr && slots_[at]->key != key) at = (at + 1) & (slots_.size() - 1);
     return slots_[at];
   }
@@ -264,7 +308,7 @@ class Decoder::Cache {
     const size_t bytes = align_up(sizeof entry + text_.size(), alignof(Entry));
     if (bytes + Encoding::text_slack > free_.size()) {
       constexpr size_t block = 32 << 10;
-      free_ = {static_cast<char*>(arena_.allocate(block)), block};
+      free_ = {static_cast<char*>(arena_.allocate(block, alignof(Entry))), block};
     }
     entry.encoding.text = free_.data() + sizeof entry;
     std::ranges::copy(text_.view(), free_.data() + sizeof entry);
@@ -284,13 +328,7 @@ class Decoder::Cache {
     };
     const char* from = nullptr;
     const auto copy_to = [&](const char* to) {
-      for (; from < to; ++from) {
-        if (*from != '\t') {
-          text_ << *from;
-        } else if (!text_.view().ends_with(' ')) {
-          text_ << ' ';
-        }
-      }
+      text_ << std::string_view(std::exchange(from, to), to);
     };
     const auto leave_out = [&](std::string_view part) {
       if (part.empty()) return;
@@ -298,8 +336,9 @@ class Decoder::Cache {
       from += part.size();
     };
     text_.clear();
-    from = assembly.mnemonic.data();
-    copy_to(from + assembly.mnemonic.size());
+    for (const char c : assembly.mnemonic) {
+      if (c != '\t' || !text_.view().ends_with(' ')) text_ << (c == '\t' ? ' ' : c);
+    }
     encoding.mnemonic_end = end();
     from = assembly.operand_text.data();
     leave_out(meaning.omitted);
@@ -314,11 +353,11 @@ class Decoder::Cache {
 
   InstructionSet set_;
   Disassembler disassembler_;
-  ShapeTrie shapes_;
-  std::vector<const Entry*> slots_{size_t{1} << first_slot_bits};
+  LargePageArena arena_;
+  ShapeTrie shapes_{arena_};
+  std::pmr::vector<const Entry*> slots_{size_t{1} << first_slot_bits, &arena_};
   unsigned shift_ = 64 - first_slot_bits;
   std::vector<const Entry*> entries_;  // oldest first, so that common ones get their own slots
-  std::pmr::monotonic_buffer_resource arena_;
   std::span<char> free_;
   Text text_;
   // As in the CPU: a condition, and a mask that shifts into its lowest bit.
@@ -330,18 +369,25 @@ Decoder::Decoder(InstructionSet set) : set_(set), cache_(std::make_unique<Cache>
 
 Decoder::~Decoder() = default;
 
-Instruction Decoder::decode(const Bytes& code, size_t offset, Rva address) {
-  // Room for a whole key, and for four bytes from any field in it.
-  constexpr size_t window = sizeof(Key) + 4;
-  const uint8_t* bytes = code.data() + offset;
-  std::array<uint8_t, window> padded;
-  if (!code.has(offset, window)) [[unlikely]] {
-    code.require(offset, 1);
-    padded = {};
-    std::ranges::copy(code.from(offset).span(), padded.begin());
-    bytes = padded.data();
+size_t Decoder::decode_run(const Bytes& code, size_t offset, size_t end, Rva address,
+                           std::span<Instruction> out) {
+  code.require(offset, std::max(end, offset + 1) - offset);
+  switch (set_) {
+    case InstructionSet::arm64:
+      return cache_->decode<&Cache::find_arm64>(code, offset, end, address, out);
+    case InstructionSet::thumb:
+      return cache_->decode<&Cache::find_thumb>(code, offset, end, address, out);
+    case InstructionSet::a32:
+      return cache_->decode<&Cache::find_a32>(code, offset, end, address, out);
+    default:
+      return cache_->decode<&Cache::find_x86>(code, offset, end, address, out);
   }
-  return cache_->decode(bytes, code.size() - offset, address);
+}
+
+Instruction Decoder::decode(const Bytes& code, size_t offset, Rva address) {
+  Instruction instruction;
+  decode_run(code, offset, code.size(), address, {&instruction, 1});
+  return instruction;
 }
 
 void Decoder::trim() {

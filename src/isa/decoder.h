@@ -21,6 +21,13 @@ class Decoder {
   // continues where the last one ended. Throws if `offset` is not inside `code`.
   Instruction decode(const Bytes& code, size_t offset, Rva address);
 
+  // The same for consecutive instructions up to `end`, and several times as fast. Returns how many
+  // it wrote, which is at most longest_run. Bytes of `code` past `end` change nothing but the
+  // speed.
+  static constexpr size_t longest_run = 64;
+  size_t decode_run(const Bytes& code, size_t offset, size_t end, Rva address,
+                    std::span<Instruction> out);
+
   // Frees the encodings if there are very many, which ends the life of every Instruction so far.
   void trim();
 

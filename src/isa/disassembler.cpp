@@ -33,10 +33,6 @@ struct Backend {
 
 constexpr unsigned intel_syntax = 1;
 constexpr const char* arm_features = "+neon,+fp-armv8,+crc,+crypto,+dotprod,+fullfp16";
-// Not "+all": LLVM 19 writes out of bounds on some SME encodings, which no managed compiler emits.
-constexpr const char* arm64_features =
-    "+v9.4a,+aes,+sha2,+sha3,+sm4,+fullfp16,+fp16fml,+mte,+rand,+rcpc3,+f32mm,+f64mm,+sve2-aes,"
-    "+sve2-bitperm,+sve2-sha3,+sve2-sm4";
 constexpr std::array x86_initializers = {LLVMInitializeX86TargetInfo, LLVMInitializeX86TargetMC,
                                          LLVMInitializeX86Disassembler};
 constexpr std::array arm_initializers = {LLVMInitializeARMTargetInfo, LLVMInitializeARMTargetMC,
@@ -49,7 +45,7 @@ constexpr std::array arm64_initializers = {LLVMInitializeAArch64TargetInfo,
 constexpr std::array<Backend, 5> backends = {{
     {"x86_64-unknown-linux", "", intel_syntax, x86_initializers},
     {"i386-unknown-linux", "", intel_syntax, x86_initializers},
-    {"aarch64-unknown-linux", arm64_features, 0, arm64_initializers},
+    {"aarch64-unknown-linux", "+all", 0, arm64_initializers},
     {"thumbv8a-unknown-linux", arm_features, 0, arm_initializers},
     {"armv8a-unknown-linux", arm_features, 0, arm_initializers},
 }};
@@ -149,8 +145,9 @@ class Disassembler::Llvm {
 
   // The size, or 0.
   uint8_t decode(std::span<const uint8_t> bytes) {
-    instruction_.clear();
-    instruction_.setFlags(0);
+    // Not clear(), which keeps the opcode: when AArch64 bytes fail to decode, LLVM still inserts
+    // that opcode's implicit operands, out of bounds.
+    instruction_ = {};
     fields_ = {};
     uint64_t size = 0;
     const auto status = disassembler_->getInstruction(

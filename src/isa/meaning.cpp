@@ -86,7 +86,7 @@ class Reader {
 
   void set_result(Operation operation, Register base, int64_t number) {
     out_.operation = operation;
-    out_.data[0] = first_.base;
+    if (first_.is_general()) out_.data[0] = first_.base;
     out_.width = first_.width;
     out_.base = base;
     meaning_.number = number;

@@ -8,6 +8,10 @@ namespace {
 constexpr uint32_t none = ListingLine::none;
 constexpr uint32_t longest_instruction = 15;
 
+bool holds_address(Hole hole) {
+  return hole == Hole::destination || hole == Hole::address || hole == Hole::absolute;
+}
+
 // Data is listed as instructions of these encodings, by the logarithm of their size.
 constexpr std::array<std::array<char, 8 + Encoding::text_slack>, 4> directives = {
     {{".byte"}, {".short"}, {".long"}, {".quad"}}};
@@ -48,9 +52,15 @@ void CodeReader::read(const Method& method) {
   listing_.jump_tables.clear();
   data_uses_.clear();
   decoder_for(listing_.instruction_set).trim();
+  size_t data_applied = SIZE_MAX;
   for (int round = 1;; ++round) {
-    decode();
-    link_lines();
+    if (std::exchange(data_applied, data_uses_.size()) != data_uses_.size()) {
+      decode();
+      entries_.clear();
+      for (const uint32_t index : std::span(linking_).first(linking_count_)) link_line(index);
+    }
+    link_jump_tables();
+    number_labels();
     flow_.run(entries_);
     if (round == most_rounds || !learn_from_registers()) break;
   }
@@ -59,11 +69,14 @@ void CodeReader::read(const Method& method) {
 void CodeReader::decode() {
   const Method& method = listing_.method;
   listing_.lines.clear();
-  linking_.clear();
+  linking_count_ = 0;
   data_sizes_.clear();
   for (const auto& [offset, size] : data_uses_) mark_data(offset, size);
   const size_t length = size_t{method.size} + method.cold_size;
-  if (first_line_from_.size() < length + 16) first_line_from_.resize(length + 16);
+  if (linking_.size() <= length) {
+    linking_.resize(length + 1);
+    first_line_from_.resize(length + 1 + longest_instruction);
+  }
   first_line_from_[0] = 0;
   listing_.first_line_from = std::span(first_line_from_).first(length);
   // The decoder is quicker when it may look past the end, so it gets the rest of the section.
@@ -77,32 +90,39 @@ void CodeReader::decode() {
 
 void CodeReader::decode_part(Decoder& decoder, const Bytes& code, Rva address,
                              uint32_t first_offset, uint32_t size) {
-  std::vector<ListingLine>& lines = listing_.lines;
   for (uint32_t at = 0; at < size;) {
-    const uint32_t offset = first_offset + at;
-    Instruction instruction = decoder.decode(code, at, address + at);
-    if (instruction->size > size - at) [[unlikely]] {
-      instruction = decoder.decode(code.slice(0, size), at, address + at);
-    }
-    const auto index = static_cast<uint32_t>(lines.size());
-    ListingLine& line = lines.emplace_back();
-    if (!data_sizes_.empty() && room_before_data(offset, instruction->size) < instruction->size) {
-      line = data_line(code, at, offset, size - at);
-    } else {
-      line.instruction = instruction;
-      line.offset = offset;
-      if (instruction->hole != Hole::none) {
-        linking_.push_back(index);
-        if (instruction->hole == Hole::address && instruction->uses_memory()) {
-          const auto literal = listing_.method.offset_of(Rva(instruction.value));
-          if (literal) mark_data(*literal, instruction->width);
-        }
+    // Nothing is decoded ahead of known data, so that no line is decoded many times.
+    const size_t most = data_sizes_.empty() ? run_.size() : 1;
+    const size_t count = decoder.decode_run(code, at, size, address + at, {run_.data(), most});
+    for (const Instruction& instruction : std::span(run_).first(count)) {
+      const uint32_t offset = first_offset + at;
+      if (!data_sizes_.empty() && room_before_data(offset, instruction->size) < instruction->size) {
+        const Instruction data = data_item(code, at, offset, size - at);
+        add_line(data, offset).is_data = true;
+        at += data->size;
+        break;
+      }
+      linking_[linking_count_] = static_cast<uint32_t>(listing_.lines.size());
+      linking_count_ += holds_address(instruction->hole) ? 1 : 0;
+      add_line(instruction, offset);
+      at += instruction->size;
+      // One test that nearly always fails is much cheaper than two that fail half of the time.
+      const uint64_t read_at = instruction->uses_memory() ? Rva(instruction.value) - address : size;
+      if (read_at < size && instruction->hole == Hole::address) [[unlikely]] {
+        mark_data(first_offset + static_cast<uint32_t>(read_at), instruction->width);
       }
     }
-    // Fills more than this line needs; the next one corrects the rest.
-    std::fill_n(&first_line_from_[offset + 1], longest_instruction + 1, index + 1);
-    at += line.instruction->size;
   }
+}
+
+inline ListingLine& CodeReader::add_line(Instruction instruction, uint32_t offset) {
+  ListingLine& line = listing_.lines.emplace_back();
+  line.instruction = instruction;
+  line.offset = offset;
+  // Fills more than this line needs; the next one corrects the rest.
+  std::fill_n(&first_line_from_[offset + 1], longest_instruction + 1,
+              static_cast<uint32_t>(listing_.lines.size()));
+  return line;
 }
 
 uint32_t CodeReader::room_before_data(uint32_t offset, uint32_t size) const {
@@ -112,14 +132,12 @@ uint32_t CodeReader::room_before_data(uint32_t offset, uint32_t size) const {
 }
 
 // An item of data, or a byte of the padding before one.
-ListingLine CodeReader::data_line(const Bytes& code, uint32_t at, uint32_t offset,
+Instruction CodeReader::data_item(const Bytes& code, uint32_t at, uint32_t offset,
                                   uint32_t room) const {
   const uint32_t size = std::bit_floor(std::clamp<uint32_t>(data_sizes_[offset], 1, room));
   int64_t value = 0;
   std::memcpy(&value, code.slice(at, size).data(), size);
-  return {.instruction = {&data_encodings[std::countr_zero(size)], value},
-          .offset = offset,
-          .is_data = true};
+  return {&data_encodings[std::countr_zero(size)], value};
 }
 
 // Returns whether that was news.
@@ -135,23 +153,20 @@ bool CodeReader::mark_data(uint32_t offset, uint32_t size) {
   return is_new;
 }
 
-void CodeReader::link_lines() {
-  entries_.clear();
-  for (const uint32_t index : linking_) link_line(index);
-  link_jump_tables();
+void CodeReader::number_labels() {
   uint32_t labels = 0;
   for (ListingLine& line : listing_.lines) {
-    labels += line.label;
-    line.label *= labels;
+    const uint32_t has_label = std::min(line.label, 1U);
+    labels += has_label;
+    line.label = has_label * labels;
   }
 }
 
-// Sets the label of the line referred to to 1, which link_lines() turns into its number.
+// Sets the label of the line referred to to 1, which number_labels() turns into its number.
 void CodeReader::link_line(uint32_t index) {
   ListingLine& line = listing_.lines[index];
   const Encoding& encoding = *line.instruction.encoding;
   const Method& method = listing_.method;
-  if (encoding.hole == Hole::page || encoding.hole == Hole::immediate) return;
   line.target_is_hole = true;
   Rva address(line.instruction.value);
   if (encoding.hole == Hole::absolute) {

@@ -21,10 +21,11 @@ class CodeReader {
   void decode();
   void decode_part(Decoder& decoder, const Bytes& code, Rva address, uint32_t first_offset,
                    uint32_t size);
-  ListingLine data_line(const Bytes& code, uint32_t at, uint32_t offset, uint32_t room) const;
+  ListingLine& add_line(Instruction instruction, uint32_t offset);
+  Instruction data_item(const Bytes& code, uint32_t at, uint32_t offset, uint32_t room) const;
   uint32_t room_before_data(uint32_t offset, uint32_t size) const;
   bool mark_data(uint32_t offset, uint32_t size);
-  void link_lines();
+  void number_labels();
   void link_line(uint32_t index);
   void link_jump_tables();
   bool learn_from_registers();
@@ -35,12 +36,14 @@ class CodeReader {
   Listing& listing_;
   std::optional<Decoder> decoder_;
   std::optional<Decoder> a32_decoder_;
+  std::array<Instruction, Decoder::longest_run> run_;
   ValueTracker tracker_;
   FlowAnalysis flow_;
   std::vector<uint32_t> first_line_from_;
   std::vector<uint8_t> data_sizes_;  // for each byte of code; empty while no data is known
   std::vector<ValueTracker::DataUse> data_uses_;
   std::vector<uint32_t> linking_;  // the lines that may refer to others
+  size_t linking_count_ = 0;
   std::vector<uint32_t> entries_;
   std::unordered_map<uint64_t, Target> thunks_;
 };

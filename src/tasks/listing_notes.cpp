@@ -120,16 +120,18 @@ void Annotator::set_phase(OffsetRange range, Phase phase) {
   }
 }
 
-// The compiler's bounds come first: a prolog goes on past what the unwind codes describe.
+// A prolog goes on past what the unwind codes describe, up to the first statement. But optimised
+// code may have lost its first statements' bounds, so the next bound has to be the very first.
 void Annotator::mark_phases() {
   for (size_t at = 0; at < bounds_.size(); ++at) {
     const Bound& bound = bounds_[at];
-    if (bound.kind != Bound::Kind::prolog && bound.kind != Bound::Kind::epilog) continue;
-    const bool is_prolog = bound.kind == Bound::Kind::prolog;
-    // With no bound after it, only the unwind codes tell where a prolog ends.
-    if (is_prolog && at + 1 == bounds_.size()) continue;
-    set_phase({bound.offset, at + 1 < bounds_.size() ? bounds_[at + 1].offset : UINT32_MAX},
-              is_prolog ? Phase::prolog : Phase::epilog);
+    const Bound* next = at + 1 < bounds_.size() ? &bounds_[at + 1] : nullptr;
+    if (bound.kind == Bound::Kind::epilog) {
+      set_phase({bound.offset, next != nullptr ? next->offset : UINT32_MAX}, Phase::epilog);
+    } else if (bound.kind == Bound::Kind::prolog && next != nullptr &&
+               next->kind != Bound::Kind::epilog && next->bytecode_offset == 0) {
+      set_phase({bound.offset, next->offset}, Phase::prolog);
+    }
   }
   for (const CodePart& part : listing_.layout.parts) {
     set_phase({part.range.start, part.range.start + part.prolog_size}, Phase::prolog);
@@ -213,6 +215,18 @@ void Annotator::mark_liveness() {
       at = std::max(at, listing_.line_from(changes[index].offset));
       for (; at < end; ++at) lines[at].live = changes[index].live;
     }
+  }
+  if (!gc.unlisted_calls.empty()) mark_unlisted_calls();
+}
+
+void Annotator::mark_unlisted_calls() {
+  const std::span<const LivePoint> sets = listing_.gc.unlisted_calls;
+  size_t started = 0;
+  for (ListingLine& line : listing_.lines) {
+    if (line.instruction->flow != Flow::call || line.safepoint != none || line.live != none)
+      continue;
+    while (started < sets.size() && sets[started].offset <= line.end()) ++started;
+    if (started > 0) line.safepoint = sets[started - 1].live;
   }
 }
 

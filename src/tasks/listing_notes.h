@@ -26,6 +26,7 @@ class Annotator {
   void add_inlined(uint32_t offset, Origin& origin);
   void mark_variables();
   void mark_liveness();
+  void mark_unlisted_calls();
   std::string_view source_text(const SourceSpan& span);
 
   const Image& image_;

@@ -58,7 +58,7 @@ void ValueTracker::follow(uint32_t index, uint32_t lost) {
   if (encoding.flow == Flow::call || encoding.flow == Flow::jump) transfer(index, result);
   known &= ~lost;
   const Register into = encoding.data[0];
-  if (result.kind != Kind::unknown && into != no_register && !encoding.conditional) {
+  if (result.kind != Kind::unknown && into < max_registers && !encoding.conditional) {
     values[into] = result;
     known |= 1U << into;
   }

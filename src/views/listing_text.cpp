@@ -33,7 +33,7 @@ class TextWriter final : public ListingWriter {
       const ListingLine& line = lines[at];
       if (at == next_marked_line_) write_marks(at);
       if (!state_is_told) write_label(line);
-      if (line.origin != none) enter_origin(listing.origins[line.origin]);
+      if (line.origin != none) enter_origin(line);
       write_instruction(line);
       if (line.safepoint != none) write_live_set(line.safepoint);
       state_is_told = at + 1 < lines.size() && lines[at + 1].label == 0 &&
@@ -160,8 +160,11 @@ class TextWriter final : public ListingWriter {
     *out_ << Printable{file_name(span.file->path)} << ':' << span.line;
   }
 
-  void enter_origin(const Origin& origin) {
+  void enter_origin(const ListingLine& line) {
+    const Origin& origin = listing_->origins[line.origin];
     bytecode_offset_ = origin.bytecode_offset.value_or(none);
+    // A funclet's prolog has the method's first line, which would only mislead here.
+    if (line.phase == Phase::prolog && line.offset > 0) return;
     const SourceSpan& span = origin.span;
     if (span.file != nullptr && (span.file != shown_span_.file || span.line != shown_span_.line)) {
       shown_span_ = span;
@@ -304,7 +307,7 @@ class TextWriter final : public ListingWriter {
     const size_t used = out_->size() - line_start_;
     const size_t gap = state_column_ - std::min(used, state_column_ - 1);
     char* at = out_->reserve(line_room);
-    put_blanks(put_blanks(at, 64), 64);
+    std::memset(at, ' ', 96);  // at least state_column_
     out_->commit(at + gap);
   }
 

@@ -41,14 +41,10 @@ inline char* put_padded(char* at, std::string_view text) {
 
 inline unsigned hex_digits(uint64_t value) { return (std::bit_width(value | 1) + 3) / 4; }
 
-// The last 1 to 16 hexadecimal digits, made eight at a time in a register.
-inline char* put_hex(char* at, uint64_t value, unsigned digits) {
+// The last 1 to 8 hexadecimal digits, made all at once in a register.
+inline char* put_short_hex(char* at, uint32_t value, unsigned digits) {
   constexpr uint64_t ones = 0x0101010101010101;
-  if (digits > 8) [[unlikely]] {
-    at = put_hex(at, value >> 32, digits - 8);
-    digits = 8;
-  }
-  uint64_t spread = static_cast<uint32_t>(value);
+  uint64_t spread = value;
   spread = (spread | spread << 16) & 0x0000ffff0000ffff;
   spread = (spread | spread << 8) & 0x00ff00ff00ff00ff;
   spread = __builtin_bswap64((spread | spread << 4) & 15 * ones);
@@ -56,6 +52,14 @@ inline char* put_hex(char* at, uint64_t value, unsigned digits) {
   spread = (spread + '0' * ones + letters * ('a' - '9' - 1)) >> 8 * (8 - digits);
   std::memcpy(at, &spread, sizeof spread);
   return at + digits;
+}
+
+inline char* put_hex(char* at, uint64_t value, unsigned digits) {
+  if (digits > 8) [[unlikely]] {
+    at = put_short_hex(at, static_cast<uint32_t>(value >> 32), digits - 8);
+    digits = 8;
+  }
+  return put_short_hex(at, static_cast<uint32_t>(value), digits);
 }
 
 inline char* put_bytes(char* at, std::span<const uint8_t> bytes) {
