@@ -41,7 +41,6 @@ uint64_t size_of(const Instance& clr, ProcessAddress object) {
 // the distance of its size, by another object, a gap that the collector left, or unused space.
 bool is_followed_by_object(const Instance& clr, ProcessAddress object, uint64_t size) {
   const ProcessAddress next = object + size;
-
   const TypeHandle type = type_of(clr, next);
   if (!type || starts_object(clr, next)) return true;
   constexpr uint32_t flags_of_gap = 0x80000001;
@@ -94,18 +93,22 @@ std::optional<ProcessAddress> object_around(const Instance& clr, ProcessAddress 
   }
 
   constexpr uint64_t farthest = 128 << 10;  // more than any object outside the large object heap
+  constexpr uint64_t page_size = 4096;
   const uint64_t reach = std::min(farthest, address - heap_start);
+  Bytes page;
   for (uint64_t distance = address.value % pointer_size; distance < reach;
        distance += pointer_size) {
     const ProcessAddress start = address - distance;
-    const Bytes words = clr.memory.read_some(start - pointer_size, 2 * pointer_size);
-    if (words.size() < 2 * pointer_size) break;
-    const ProcessAddress type(words.u64(pointer_size));
-    // The lower half of a header is unused, but for a few of the collector's flags.
-    if (words.u32(0) > UINT8_MAX || !type || (type >= heap_start && type < heap_end) ||
-        !starts_object(clr, start)) {
-      continue;
+    const uint64_t offset = start.value % page_size;
+    if (page.empty() || offset == page_size - pointer_size) {
+      page = clr.memory.read_some(start - offset, offset + pointer_size);
+      if (!page.has(offset, pointer_size)) break;
     }
+    const ProcessAddress type(page.u64(offset));
+    if (type.value < page_size || (type >= heap_start && type < heap_end)) continue;
+    // The lower half of a header is unused, but for a few of the collector's flags.
+    const uint32_t unused = offset > 0 ? page.u32(offset - pointer_size) : 0;
+    if (unused > UINT8_MAX || !starts_object(clr, start)) continue;
     const uint64_t size = size_of(clr, start);
     if (!is_followed_by_object(clr, start, size)) continue;
     // An empty span may point just past the last element, which is the next object's header.

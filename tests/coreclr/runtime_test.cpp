@@ -496,7 +496,7 @@ TEST(CoreClrObjects, AreFoundFromInside) {
   const uint64_t item_type = clr.add_type("Item");
   const uint64_t text = clr.add_string(std::u16string(300, u'é'));
   const uint64_t item = clr.add_object(item_type);
-  const uint64_t array = clr.add_object(clr.add_array_type(item_type, 8), 100);
+  const uint64_t array = clr.add_object(clr.add_array_type(item_type, 8), 1500);
   // A field that holds a type handle starts no object.
   clr.put(item + 32, item_type);
   clr.put(array + 32, item);
@@ -508,10 +508,10 @@ TEST(CoreClrObjects, AreFoundFromInside) {
   EXPECT_FALSE(runtime.object_at(at(array + 32)));
   EXPECT_EQ(runtime.object_around(at(text + 13)), at(text));
   EXPECT_EQ(runtime.object_around(at(item + 64)), at(item));
-  EXPECT_EQ(runtime.object_around(at(array + 16 + 792)), at(array));
+  EXPECT_EQ(runtime.object_around(at(array + 16 + 11992)), at(array));
   const uint64_t literal = clr.words({clr.string_type, 0});
   EXPECT_EQ(runtime.object_around(at(literal + 12)), at(literal));
-  EXPECT_FALSE(runtime.object_around(at(array + 2000)));
+  EXPECT_FALSE(runtime.object_around(at(array + 13000)));
   EXPECT_FALSE(runtime.object_around(at(clr.words({0, item_type, 0}) + 16)));
 }
 
