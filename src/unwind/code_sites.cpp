@@ -23,15 +23,23 @@ const CodeSite& CodeSites::at(ProcessAddress ip, bool interrupted) {
     const auto offset = site.code->method.offset_of(Rva(inside - site.code->base));
     site.offset = offset.value_or(0) + static_cast<uint32_t>(ip - inside);
     read_rules(site);
-  } else if (site.code && interrupted) {
-    site.rules = FrameRules::at_entry(*process_.cpu);
   }
+  if (interrupted && !site.rules && has_no_frame(site))
+    site.rules = FrameRules::at_entry(*process_.cpu);
   return site;
+}
+
+// Windows requires unwind data of every function that sets up a frame.
+bool CodeSites::has_no_frame(const CodeSite& site) const {
+  if (site.code && site.image() == nullptr) return true;
+  return process_.os == Os::windows && site.problem.empty() && !site.is_managed() &&
+         site.module != nullptr && modules_.image_at(site.module->header) != nullptr;
 }
 
 bool CodeSites::has_code(ProcessAddress address) const {
   std::string ignored;
-  return find_code(address, ignored).has_value();
+  const std::optional<Code> code = find_code(address, ignored);
+  return code && code->image != nullptr;
 }
 
 std::optional<Code> CodeSites::find_code(ProcessAddress address, std::string& problem) const {

@@ -45,12 +45,13 @@ class CodeSites {
 
   const CodeSite& at(ProcessAddress ip, bool interrupted);
   const CodeSite& at(const Registers& frame) { return at(frame.ip, frame.interrupted); }
-  // Whether any source has code there. It remembers nothing, so any number may be tried.
+  // Whether a function is there, and not a stub. It remembers nothing, so any number may be tried.
   bool has_code(ProcessAddress address) const;
 
  private:
   std::optional<Code> find_code(ProcessAddress address, std::string& problem) const;
   void read_rules(CodeSite& site);
+  bool has_no_frame(const CodeSite& site) const;
 
   const Process& process_;
   const Modules& modules_;

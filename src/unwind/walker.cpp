@@ -134,9 +134,13 @@ class Walker {
     if (recorded == nullptr || site.is_managed()) return false;
     const ProcessAddress sp = recorded->sp(cpu_);
     if (!caller.ip) return true;
-    if (sp > frame.sp(cpu_) && sp < caller.sp(cpu_) && !caller.interrupted) return true;
     // A runtime that handles a fault makes its handler look as if that instruction had called it.
     if (recorded->interrupted && !caller.interrupted && recorded->ip == caller.ip) return true;
+    // A record may have been filled in from inside a call, and so lie just below its own frame.
+    const bool skips_it = sp > frame.sp(cpu_) && sp < caller.sp(cpu_) && !caller.interrupted;
+    if (skips_it &&
+        (is_guess(worst_guess_) || recorded->interrupted || !in_one_method(caller, *recorded)))
+      return true;
     if (!is_guess(worst_guess_)) return false;
     if (!sites_.at(caller).is_managed()) return false;
     return worst_guess_ == FoundBy::scan || sp == caller.sp(cpu_) ||
