@@ -1,5 +1,7 @@
 #include "tasks/symbolizer.h"
 
+#include <array>
+
 #include "base/search.h"
 #include "image/code_map.h"
 
@@ -78,20 +80,56 @@ bool Symbolizer::at_bytecode(uint32_t token, uint32_t bytecode_offset, Symbolize
   return !out.frames.empty();
 }
 
+void Symbolizer::prefetch(std::span<const Rva> addresses) const {
+  if (!slots_.ready()) return;  // and once they are, the code map is too
+  const CodeMap& map = image_.code_map();
+  const Slot* all = slots();
+  std::array<const Slot*, prefetch_group> found{};
+  const size_t count = std::min(addresses.size(), found.size());
+  for (size_t at = 0; at < count; ++at) {
+    const uint32_t index = map.find(addresses[at]);
+    if (index != CodeMap::no_method) __builtin_prefetch(found[at] = &all[index]);
+  }
+  std::array<const MethodSymbols*, prefetch_group> kept{};
+  for (size_t at = 0; at < count; ++at) {
+    if (found[at] != nullptr) kept[at] = found[at]->symbols.load(std::memory_order_acquire);
+    if (kept[at] == nullptr) continue;
+    __builtin_prefetch(kept[at]);
+    __builtin_prefetch(&kept[at]->steps);
+  }
+  for (size_t at = 0; at < count; ++at) {
+    if (kept[at] == nullptr) continue;
+    const std::string& name = kept[at]->name;
+    __builtin_prefetch(name.data());
+    __builtin_prefetch(name.data() + name.size());
+    // All of a short table, and the first levels of a search in a long one.
+    constexpr size_t parts = 8;
+    const std::span steps = kept[at]->steps;
+    for (size_t part = 0; part < parts; ++part)
+      __builtin_prefetch(&steps[(steps.size() - 1) * (part + 1) / parts]);
+    __builtin_prefetch(steps.data());
+  }
+}
+
+Symbolizer::Slot* Symbolizer::slots() const {
+  return slots_.get([&] { return std::make_unique<Slot[]>(image_.methods().size()); }).get();
+}
+
 const MethodSymbols* Symbolizer::find(Rva address, MethodSymbols& scratch) const {
-  if (!slots_.ready() &&
-      early_queries_.fetch_add(1, std::memory_order_relaxed) < most_early_queries) {
+  if (early_queries_.load(std::memory_order_relaxed) < most_early_queries) {
+    early_queries_.fetch_add(1, std::memory_order_relaxed);
     const std::optional<Method> method = image_.method_at(address);
     if (!method) return nullptr;
     decode(*method, scratch);
     return &scratch;
   }
-  const auto& slots = slots_.get([&] { return std::make_unique<Slot[]>(image_.methods().size()); });
+
   const uint32_t index = image_.code_map().find(address);
   if (index == CodeMap::no_method) return nullptr;
-  if (const MethodSymbols* kept = slots[index].symbols.load(std::memory_order_acquire)) return kept;
+  Slot& slot = slots()[index];
+  if (const MethodSymbols* kept = slot.symbols.load(std::memory_order_acquire)) return kept;
   decode(image_.methods()[index], scratch);
-  return keep(slots[index], scratch);
+  return keep(slot, scratch);
 }
 
 const MethodSymbols* Symbolizer::keep(Slot& slot, const MethodSymbols& symbols) const {

@@ -73,6 +73,10 @@ class Symbolizer {
 
   // The address is taken as it is: step a return address back first. False in a gap.
   bool at_address(Rva address, Symbolized& out) const;
+  // Starts to load what queries for these addresses will read. In a large image a query is mostly
+  // a chain of cache misses, and this lets those of a group overlap.
+  static constexpr size_t prefetch_group = 32;
+  void prefetch(std::span<const Rva> addresses) const;
   // For a frame that is known by a token and an IL offset, or a dex method index and a dex pc.
   // False if the image defines no such method.
   bool at_bytecode(uint32_t token, uint32_t bytecode_offset, Symbolized& out) const;
@@ -83,6 +87,7 @@ class Symbolizer {
     ~Slot() { delete symbols.load(); }
   };
 
+  Slot* slots() const;
   const MethodSymbols* find(Rva address, MethodSymbols& scratch) const;
   const MethodSymbols* keep(Slot& slot, const MethodSymbols& symbols) const;
   void decode(const Method& method, MethodSymbols& out) const;

@@ -1,5 +1,7 @@
 #include "views/symbolize_view.h"
 
+#include <array>
+
 #include "base/parallel.h"
 
 namespace aotscope {
@@ -15,29 +17,47 @@ class Responder {
   Responder(const SymbolizeOptions& options, ModuleCache& modules)
       : options_(options), modules_(modules) {}
 
-  // Returns false if the line asks for nothing.
-  bool answer(std::string_view line, Text& out) {
-    SymbolRequest request =
-        parse_symbol_request(line, {.has_default_module = !options_.default_module.empty(),
-                                    .always_hex = options_.always_hex});
-    if (request.form == Form::blank && !options_.answers_blank_lines) return false;
+  SymbolRequest parse(std::string_view line) const {
+    return parse_symbol_request(line, {.has_default_module = !options_.default_module.empty(),
+                                       .always_hex = options_.always_hex});
+  }
+
+  void answer(SymbolRequest request, Text& out) {
     if (request.module.empty()) request.module = options_.default_module;
     if (request.module != path_) {
       path_ = request.module;
       opened_ = path_.empty() ? ModuleCache::Entry{} : modules_.open(path_);
     }
     reply(request, opened_.module.get(), out);
-    return true;
   }
 
   void answer_lines(std::string_view lines, Text& out) {
+    std::vector<SymbolRequest> group;
     while (!lines.empty()) {
-      if (answer(take_line(lines), out) && is_json()) out << '\n';
+      for (group.clear(); !lines.empty() && group.size() < Symbolizer::prefetch_group;) {
+        group.push_back(parse(take_line(lines)));
+        if (group.back().form == Form::blank && !options_.answers_blank_lines) group.pop_back();
+      }
+      prefetch(group);
+      for (const SymbolRequest& request : group) {
+        answer(request, out);
+        if (is_json()) out << '\n';
+      }
     }
   }
 
  private:
   bool is_json() const { return options_.reply.style == ReplyOptions::Style::json; }
+
+  // Bets that the requests are addresses in the module of the last one.
+  void prefetch(std::span<const SymbolRequest> requests) const {
+    if (!opened_.module) return;
+    std::array<Rva, Symbolizer::prefetch_group> addresses;
+    std::ranges::transform(requests, addresses.begin(), [&](const SymbolRequest& request) {
+      return Rva(request.number - base_of(request.number, opened_.module->image()));
+    });
+    opened_.module->symbolizer().prefetch(std::span(addresses).first(requests.size()));
+  }
 
   void reply(const SymbolRequest& request, const SymbolModule* module, Text& out) {
     const Image* image = module != nullptr ? &module->image() : nullptr;
@@ -124,8 +144,7 @@ void answer_arguments(std::span<const std::string> requests, const SymbolizeOpti
   Text out;
   for (const std::string& request : requests) {
     if (is_array) out << (&request == requests.data() ? '[' : ',');
-    // A blank argument is a request too.
-    if (!responder.answer(request, out)) responder.answer(unreadable_request, out);
+    responder.answer(responder.parse(request), out);
     if (is_json && !is_array) out << '\n';
   }
   if (is_array) out << "]\n";

@@ -81,6 +81,18 @@ INSTANTIATE_TEST_SUITE_P(Targets, ExportedElf,
                          testing::Values("net10-linux-x64", "net10-linux-x64-hotcold",
                                          "net10-linux-arm64", "net10-windows-x86"));
 
+TEST(Export, AWrappedImageHasItsUnwindRules) {
+  REQUIRE_PROGRAM("llvm-dwarfdump-19");
+  const ScratchFolder folder;
+  const std::string elf = folder.add("Shop.elf", exported(shop_sample(), "elf"));
+  const uint64_t pay = mapped_method("Cart::Pay").address;
+  // The method starts with "push rbp".
+  EXPECT_TRUE(contains(
+      run({"llvm-dwarfdump-19", "--debug-frame", elf}).out,
+      format("{:#x}: CFA=RSP+8: RIP=[CFA-8]\n  {:#x}: CFA=RSP+16: RBP=[CFA-16], RIP=[CFA-8]\n", pay,
+             pay + 1)));
+}
+
 TEST(Export, ObjdumpShowsThumbCodeWithNamesAndLines) {
   REQUIRE_PROGRAM("llvm-objdump-19");
   const ScratchFolder folder;

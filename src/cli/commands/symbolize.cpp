@@ -113,7 +113,7 @@ class SymbolizeCommand final : public Command {
       invocation.protect_input(path);
       return open_image(path, invocation.environment(), NativeFiles::accept);
     };
-    ModuleCache modules(open, invocation.environment());
+    ModuleCache& modules = modules_.emplace(open, invocation.environment());
     if (!object_.empty()) modules.keep(object_, open(object_));
     if (requests_.empty()) {
       invocation.protect_input("/dev/stdin");
@@ -180,6 +180,8 @@ class SymbolizeCommand final : public Command {
             .jobs = view.jobs};
   }
 
+  // Outlives the run: freeing each decoded method would only delay the exit.
+  std::optional<ModuleCache> modules_;
   std::vector<std::string> requests_;
   std::string object_;
   std::string style_;

@@ -82,7 +82,83 @@ void write_line_table(std::span<const SourceFile* const> files, const Text& prog
   put_with_length(table, out);
 }
 
+// A rule that DWARF could state only as an expression is written as unknown.
+void write_rule(unsigned column, UnwindRule rule, const Cpu& cpu, Text& out) {
+  using Kind = UnwindRule::Kind;
+  const bool from_cfa = rule.base == UnwindRule::cfa;
+  const bool is_copy =
+      rule.kind == Kind::value && rule.base < cpu.dwarf_numbers.size() && rule.offset == 0;
+  if (rule.kind == Kind::unchanged || (is_copy && cpu.dwarf_numbers[rule.base] == column)) {
+    put_unsigned(column, out << char{DW_CFA_same_value});
+  } else if (is_copy) {
+    put_unsigned(column, out << char{DW_CFA_register});
+    put_unsigned(cpu.dwarf_numbers[rule.base], out);
+  } else if (from_cfa && (rule.kind == Kind::memory || rule.kind == Kind::value)) {
+    put_byte(rule.kind == Kind::memory ? DW_CFA_offset_extended_sf : DW_CFA_val_offset_sf, out);
+    put_unsigned(column, out);
+    put_signed(rule.offset, out);
+  } else {
+    put_unsigned(column, out << char{DW_CFA_undefined});
+  }
+}
+
+unsigned return_address_column(const Cpu& cpu) {
+  constexpr unsigned rip = 16;
+  constexpr unsigned eip = 8;
+  if (cpu.link_register) return cpu.dwarf_numbers[*cpu.link_register];
+  return cpu.arch == Arch::x64 ? rip : eip;
+}
+
+void write_changes(const FrameRules& before, const FrameRules& rules, const Cpu& cpu, Text& out) {
+  const bool has_cfa =
+      rules.cfa.kind == UnwindRule::Kind::value && rules.cfa.base < cpu.dwarf_numbers.size();
+  if (has_cfa && rules.cfa != before.cfa) {
+    put_unsigned(cpu.dwarf_numbers[rules.cfa.base], out << char{DW_CFA_def_cfa_sf});
+    put_signed(rules.cfa.offset, out);
+  }
+  const UnwindRule unknown{UnwindRule::Kind::undefined};
+  write_rule(return_address_column(cpu), has_cfa ? rules.return_address : unknown, cpu, out);
+  for (Register number = 0; number < cpu.dwarf_numbers.size(); ++number) {
+    const UnwindRule rule = rules.registers[number];
+    if (rule == before.registers[number] || number == cpu.link_register) continue;
+    const bool is_cfa = number == cpu.stack_pointer && rule == UnwindRule{};
+    write_rule(cpu.dwarf_numbers[number], is_cfa ? UnwindRule::value(UnwindRule::cfa) : rule, cpu,
+               out);
+  }
+}
+
 }  // namespace
+
+void DwarfWriter::add_unwind_rules(const CodeRange& range, const UnwindTable& table) {
+  if (frames_.empty()) {
+    // The one common entry: version 1, no augmentation, and offsets that count bytes.
+    Text common;
+    put(UINT32_MAX, common);
+    common << '\1' << '\0' << '\1' << '\1';
+    put_byte(return_address_column(cpu_), common);
+    put_frame_entry(common);
+  }
+  Text entry;
+  put_offset(0, entry);
+  put_address(range.address.value, entry);
+  put_address(range.size, entry);
+  const FrameRules nothing;
+  const FrameRules* before = &nothing;
+  uint32_t position = 0;
+  for (const UnwindRow& row : table.rows) {
+    const uint32_t offset = std::max(row.offset, range.offset) - range.offset;
+    if (offset >= range.size || offset < position) break;
+    if (offset > position) put(offset - position, entry << char{DW_CFA_advance_loc4});
+    position = offset;
+    write_changes(*std::exchange(before, &row.rules), row.rules, cpu_, entry);
+  }
+  put_frame_entry(entry);
+}
+
+void DwarfWriter::put_frame_entry(Text& entry) {
+  while ((entry.size() + sizeof(uint32_t)) % address_size_ != 0) put_byte(DW_CFA_nop, entry);
+  put_with_length(entry, frames_);
+}
 
 uint32_t DwarfWriter::Unit::number_of(const SourceFile* file) {
   const auto [entry, is_new] = file_numbers.try_emplace(file, files.size() + 1);
@@ -137,6 +213,7 @@ void DwarfWriter::add_lines(std::span<const LineRange> lines, Unit& unit) const 
 
 std::vector<DwarfSection> DwarfWriter::finish() {
   std::vector<DwarfSection> sections;
+  if (!frames_.empty()) sections.push_back({".debug_frame", std::move(frames_)});
   if (units_.empty()) return sections;
   Text abbreviation_table;
   Text info;

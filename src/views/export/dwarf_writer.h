@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "image/unwind_table.h"
 #include "tasks/code_ranges.h"
 
 namespace aotscope {
@@ -14,14 +15,16 @@ struct DwarfSection {
   Text contents;
 };
 
-// Makes DWARF 4 that has functions and their lines. Each source file gets a unit, and
-// .debug_aranges leads from an address to it, so that a reader decodes one small unit for a query.
+// Makes DWARF 4 that has functions, their lines and their unwind rules. Each source file gets a
+// unit, and .debug_aranges leads from an address to it, so that a reader decodes one small unit for
+// a query.
 class DwarfWriter {
  public:
-  explicit DwarfWriter(unsigned address_size) : address_size_(address_size) {}
+  explicit DwarfWriter(const Cpu& cpu) : cpu_(cpu), address_size_(cpu.pointer_size) {}
 
   // Ranges come by address. `lines` is not empty, and `name` holds no zero.
   void add(const CodeRange& range, std::string_view name, std::span<const LineRange> lines);
+  void add_unwind_rules(const CodeRange& range, const UnwindTable& table);
   // Empty if nothing was added.
   std::vector<DwarfSection> finish();
 
@@ -37,11 +40,14 @@ class DwarfWriter {
   };
 
   void add_lines(std::span<const LineRange> lines, Unit& unit) const;
+  void put_frame_entry(Text& entry);
   void put_address(uint64_t address, Text& out) const;
   void write_info(const Unit& unit, size_t lines_at, size_t ranges_at, Text& out) const;
   void write_address_ranges(const Unit& unit, size_t info_at, Text& out) const;
 
+  const Cpu& cpu_;
   unsigned address_size_;
+  Text frames_;
   std::vector<Unit> units_;
   std::unordered_map<const SourceFile*, size_t> unit_of_file_;
 };

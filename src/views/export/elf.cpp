@@ -175,13 +175,14 @@ class ElfWriter {
   void add_symbols_and_lines() {
     const Image& image = job_.image;
     index_sections();
-    DwarfWriter dwarf(image.cpu().pointer_size);
+    DwarfWriter dwarf(image.cpu());
     put(typename Elf::Symbol{}, symbols_);
     if (image.cpu().arch == Arch::arm) add_mapping_symbols();
     const size_t local_symbols = symbols_.size() / sizeof(typename Elf::Symbol);
     Text spelled;
     Text name;
     std::vector<LineRange> lines;
+    UnwindTable unwind;
     for (const CodeRange& range : ranges_) {
       spelled.clear();
       name.clear();
@@ -191,6 +192,10 @@ class ElfWriter {
       add_symbol(name.view(), range.address + is_thumb, range.size, elf::STB_GLOBAL, elf::STT_FUNC);
       job_.diagnostics.attempt(image.identity().path, [&] { line_ranges(image, range, lines); });
       if (!lines.empty()) dwarf.add(range, name.view(), lines);
+      if (image.elf_file() != nullptr) continue;  // the copy has its own unwind rules
+      job_.diagnostics.attempt(image.identity().path, [&] {
+        if (image.unwind_table(*range.method, unwind)) dwarf.add_unwind_rules(range, unwind);
+      });
     }
     for (const DwarfSection& section : dwarf.finish()) {
       append_section(section.name, elf::SHT_PROGBITS, section.contents.view());
