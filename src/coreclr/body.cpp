@@ -113,6 +113,11 @@ std::optional<Body> jit_body(const Instance& clr, const CodeRange& range, Proces
   if (body.function_count - 1 >= most_functions || body.function(clr, 0).start != block) {
     throw_damaged("the header of the code at {:#x} does not describe it", block.value);
   }
+  // The JIT may reserve more entries than it fills in.
+  while (body.function_count > 1 &&
+         memory.u32(body.functions + (body.function_count - 1) * function_entry_size(clr)) == 0) {
+    --body.function_count;
+  }
   const Function last = body.function(clr, body.function_count - 1);
   body.size = checked_size(block, last.start + last.size - block);
   return body;

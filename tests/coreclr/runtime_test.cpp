@@ -293,6 +293,14 @@ TEST(CoreClrCode, AnAddressBelongsToTheMethodThatCoversIt) {
   EXPECT_FALSE(runtime.code_at(at(FakeClr::heap_start)));
 }
 
+TEST(CoreClrCode, UnusedRuntimeFunctionsAreIgnored) {
+  FakeClr clr;
+  const uint64_t header = clr.add_code(0x30, 0, {0x20, 0x10});
+  clr.put(header + 48, 0);
+  clr.put(header + 56, 0, 4);
+  EXPECT_EQ(code_at(*clr.open(), 0x30).value().method.size, 0x20);
+}
+
 TEST(CoreClrCode, DamageIsAnError) {
   FakeClr clr;
   const uint64_t header = clr.add_code(0x30, 0, {0x20});
