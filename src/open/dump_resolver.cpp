@@ -1,7 +1,5 @@
 #include "open/dump_resolver.h"
 
-#include <algorithm>
-
 #include "open/symbol_servers.h"
 
 namespace aotscope {
@@ -10,7 +8,8 @@ std::optional<Input> DumpResolver::find(const FileRequest& request) {
   using enum BuildKey::Kind;
   if (request.names.empty()) return outside_.find(request);
   const bool holds_symbols = request.key.kind == pdb || request.key.kind == elf_debug;
-  if (loaded_files && (holds_symbols || request.recorded_path.empty())) {
+  if (loaded_files && request.key.kind != elf_debug &&
+      (holds_symbols || request.recorded_path.empty())) {
     for (const std::string& name : request.names) {
       std::optional<Input> loaded = loaded_files(file_name(name));
       if (loaded && loaded->path != request.needed_by && !why_rejected(request.mismatch, *loaded)) {
@@ -31,14 +30,19 @@ std::optional<Input> DumpResolver::find(const FileRequest& request) {
   noting.on_miss = [&](std::string details) {
     // A debug file's name may be just its id.
     const std::string name(file_name(holds_symbols ? request.needed_by : request.names.front()));
-    const auto is_listed = [&](const MissingFile& file) {
-      return file.name == name && file.holds_symbols == holds_symbols;
-    };
-    if (std::ranges::any_of(missing_, is_listed)) return;
-    missing_.push_back(
-        {name, request.recorded_path, request.key, holds_symbols, std::move(details)});
+    const std::lock_guard lock(mutex_);
+    missing_.try_emplace(
+        {holds_symbols, name},
+        MissingFile{name, request.recorded_path, request.key, holds_symbols, std::move(details)});
   };
   return outside_.find(noting);
+}
+
+std::vector<MissingFile> DumpResolver::missing() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<MissingFile> files;
+  for (const auto& [key, file] : missing_) files.push_back(file);
+  return files;
 }
 
 void warn_of_missing_files(std::span<const MissingFile> files, const std::string& dump_path,

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -19,7 +21,7 @@ struct MissingFile {
 };
 
 // Finds files for the modules of one process. A process may lack dozens, so they are listed for
-// the caller to name in one place. For one thread at a time.
+// the caller to name in one place. Only an ELF debug file may be asked for from several threads.
 class DumpResolver final : public Resolver {
  public:
   // A file that the process itself has under that name.
@@ -34,15 +36,17 @@ class DumpResolver final : public Resolver {
 
   // These come first, for a request that names neither a path nor a module's build.
   LoadedFiles loaded_files;
-  // A file in each folder that the process loaded assemblies from. The file and the PDB of an
-  // assembly that was loaded from bytes may lie there too.
+  // A file in each folder that the process loaded its program or assemblies from. The file and the
+  // PDB of an assembly that was loaded from bytes may lie there too.
   std::vector<std::string> neighbours;
 
-  const std::vector<MissingFile>& missing() const { return missing_; }
+  // Modules first, and by name.
+  std::vector<MissingFile> missing() const;
 
  private:
   Resolver& outside_;
-  std::vector<MissingFile> missing_;
+  mutable std::mutex mutex_;
+  std::map<std::pair<bool, std::string>, MissingFile> missing_;
 };
 
 // Warns of each missing module and of all missing symbols, and says how to supply them.

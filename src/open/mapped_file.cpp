@@ -145,9 +145,14 @@ std::optional<Input> MappedFile::find_original() const {
   constexpr std::string_view deleted = " (deleted)";
   if (path.ends_with(deleted)) path.remove_suffix(deleted.size());
 
+  const std::string recorded_path = process_.root + std::string(path);
   const BuildKey key = recorded_key();
   const auto mismatch = [&](const Input& candidate) -> std::optional<std::string> {
-    if (!has_module_signature(candidate.bytes)) return "it is neither an ELF nor a PE file";
+    if (!has_module_signature(candidate.bytes)) {
+      // A process maps data too, which is not missing if it is where it was.
+      if (header == nullptr && candidate.path == recorded_path) return std::nullopt;
+      return "it is neither an ELF nor a PE file";
+    }
     if (key.kind == BuildKey::Kind::none) return compare_contents(candidate.bytes);
     const BuildKey found = key_of(candidate.bytes);
     if (found.digits != key.digits) {
@@ -161,12 +166,15 @@ std::optional<Input> MappedFile::find_original() const {
   };
   return resolver_.find({.needed_by = process_.path,
                          .names = {std::string(file_name(path))},
-                         .recorded_path = process_.root + std::string(path),
+                         .recorded_path = recorded_path,
                          .mismatch = mismatch,
                          .key = key});
 }
 
 ModuleFile MappedFile::copy() const {
+  const Mapping* header = mapping_with_header();
+  if (header == nullptr || !has_module_signature(process_.memory->read_some(header->start, 4)))
+    return {};
   uint64_t size = 0;
   for (const Mapping* mapping : mappings_) {
     if (std::max(mapping->file_offset, mapping->size) > Limits::code_span) return {};
@@ -185,8 +193,7 @@ ModuleFile MappedFile::copy() const {
         });
     copy.partial |= held < mapping->size;
   }
-  const Mapping* header = mapping_with_header();
-  if (header != nullptr && ElfFile::has_signature(copy.input.bytes)) {
+  if (ElfFile::has_signature(copy.input.bytes)) {
     restore_elf({data.get(), size}, header->start, header->whole_module);
   }
   if (copy.partial && copy.loaded && PeFile::has_signature(copy.input.bytes)) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_map>
 
 #include "open/unmapped_assembly.h"
 
@@ -18,13 +19,17 @@ bool starts_module(const Mapping& mapping, const Mapping* before) {
          before->size > largest_page || mapping.start - before->start > 2 * largest_page;
 }
 
-std::vector<std::string> one_assembly_of_each_folder(const Process& process) {
+std::vector<std::string> one_file_of_each_folder(const Process& process) {
   constexpr size_t most_folders = 8;
   std::set<std::string_view> folders;
   std::vector<std::string> paths;
   for (const Mapping& mapping : process.mappings) {
     const std::string_view path = mapping.path;
-    if (!path.starts_with('/') || !path.ends_with(".dll") || paths.size() == most_folders) continue;
+    const bool is_assembly_or_program =
+        path.ends_with(".dll") || file_name(path).find(".so") == std::string::npos;
+    if (!path.starts_with('/') || !is_module_path(path) || !is_assembly_or_program ||
+        paths.size() == most_folders)
+      continue;
     if (folders.insert(path.substr(0, path.rfind('/'))).second)
       paths.push_back(process.root + mapping.path);
   }
@@ -55,7 +60,7 @@ ProcessModules::ProcessModules(const Process& process, Environment environment)
     added = owner;
     before = &mapping;
   }
-  resolver_.neighbours = one_assembly_of_each_folder(process);
+  resolver_.neighbours = one_file_of_each_folder(process);
   resolver_.loaded_files = [this](std::string_view name) { return find_loaded(name); };
 }
 

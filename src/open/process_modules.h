@@ -3,7 +3,6 @@
 #include <deque>
 #include <map>
 #include <memory>
-#include <unordered_map>
 
 #include "container/bundle.h"
 #include "open/dump_resolver.h"
@@ -30,7 +29,7 @@ class ProcessModules final : public Modules, private Memory {
 
   // For whatever else needs files on behalf of this process.
   Environment environment() const { return {resolver_, diagnostics_}; }
-  const std::vector<MissingFile>& missing_files() const { return resolver_.missing(); }
+  std::vector<MissingFile> missing_files() const { return resolver_.missing(); }
 
  private:
   struct File {

@@ -45,8 +45,9 @@ bool ThreadStop::seize_new_threads(unsigned pid) {
     ::ptrace(PTRACE_INTERRUPT, id, nullptr, nullptr);
   }
   if (!threads_.empty()) return threads_.size() > before;
-  if (!refused) throw_unusable("the process has ended");
-  throw_unusable("may not be traced: a debugger has it already, or this needs CAP_SYS_PTRACE");
+  if (!refused) throw_unusable("process {} has ended", pid);
+  throw_unusable(
+      "process {} may not be traced: a debugger has it already, or this needs CAP_SYS_PTRACE", pid);
 }
 
 void ThreadStop::await_stops() {

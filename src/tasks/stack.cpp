@@ -12,7 +12,8 @@
 namespace aotscope {
 namespace {
 
-// Frames, and roots, of all threads: those that share one stack must not multiply the work.
+// Of frames, of roots and of saved frames: threads that share a stack or an exception must not
+// multiply the work.
 constexpr size_t most_in_all = size_t{4} * Limits::stack_frames;
 
 // Stacks are read in three steps, so that a live process stands still for as short a time as can
@@ -60,7 +61,14 @@ class StackCollector final : private FrameVisitor {
       }
       name_roots(stack);
     }
-    for (FrameSymbol& symbol : stacks_.symbols) name_symbol(origins_[symbol.index], symbol);
+    // Native code comes last, since its lines may still be on their way.
+    for (const bool native : {false, true}) {
+      for (FrameSymbol& symbol : stacks_.symbols) {
+        const Origin& origin = origins_[symbol.index];
+        if (native == (origin.site != nullptr && !origin.site->is_managed()))
+          name_symbol(origin, symbol);
+      }
+    }
     std::ranges::sort(stacks_.threads, {}, [&](const ThreadStack& thread) {
       return std::tuple(!thread.crashed, thread.os_id != debuggee_.process().id, thread.os_id);
     });
@@ -82,6 +90,11 @@ class StackCollector final : private FrameVisitor {
     MethodHandle method;
 
     auto operator<=>(const Origin&) const = default;
+  };
+
+  struct Object {
+    TypeHandle type;
+    const std::string* text = nullptr;
   };
 
   template <typename Step>
@@ -113,7 +126,12 @@ class StackCollector final : private FrameVisitor {
     const ProcessAddress start = root.slot.interior ? root.object_start : root.object;
     if (!start) return;
     const auto [object, is_new] = objects_.try_emplace(start.value);
-    if (is_new) attempt([&] { object->second = runtime_->object_at(start); });
+    if (!is_new) return;
+    attempt([&] {
+      if (std::optional<ObjectSummary> found = runtime_->object_at(start)) {
+        object->second = {found->type, found->text ? &keep(std::move(*found->text)) : nullptr};
+      }
+    });
   }
 
   const FrameSymbol* symbol_for(const Origin& origin) {
@@ -135,6 +153,7 @@ class StackCollector final : private FrameVisitor {
       if (runtime_ != nullptr) origin.context = gc_.generics_context(walked, objects_stand_still_);
       if (stacks_.has_roots && root_count_ < most_in_all) gc_.add_roots(walked, stack.roots);
     }
+    if (!walked.site.is_managed()) native_lines_.read_ahead(walked.site);
     frame.root_count = static_cast<uint32_t>(stack.roots.size()) - frame.first_root;
     root_count_ += frame.root_count;
     frame.symbol = symbol_for(origin);
@@ -187,6 +206,7 @@ class StackCollector final : private FrameVisitor {
       ThrownException& added = out.emplace_back(
           ThrownException{object, type_name(found.type), found.message, found.hresult});
       for (const SavedFrame& saved : found.trace) {
+        if (++saved_frame_count_ > most_in_all) break;
         // As a return address, so that an offset reads as the runtime prints it.
         const CodeSite* site =
             saved.instruction ? &sites_.at(saved.instruction + 1, false) : nullptr;
@@ -217,9 +237,9 @@ class StackCollector final : private FrameVisitor {
         root.variable = variable_name(*origins_[frame.symbol->index].site, root.slot.location);
         const auto found =
             objects_.find((root.slot.interior ? root.object_start : root.object).value);
-        if (found == objects_.end() || !found->second) continue;
-        root.type = type_name(found->second->type);
-        if (found->second->text) root.text = &keep(*found->second->text);
+        if (found == objects_.end()) continue;
+        root.type = type_name(found->second.type);
+        root.text = found->second.text;
       }
     }
   }
@@ -228,13 +248,15 @@ class StackCollector final : private FrameVisitor {
   const Runtime* runtime_;
   CodeSites& sites_;
   GcFrames& gc_;
+  NativeLinesReader native_lines_{debuggee_};
   Stacks stacks_;
   bool objects_stand_still_ = true;
   size_t root_count_ = 0;
+  size_t saved_frame_count_ = 0;
 
   std::map<uint64_t, ManagedThread> managed_;
   std::map<ProcessAddress, ExceptionObject> exceptions_;
-  std::unordered_map<uint64_t, std::optional<ObjectSummary>> objects_;
+  std::unordered_map<uint64_t, Object> objects_;
   std::map<Origin, const FrameSymbol*> symbols_;
   std::vector<Origin> origins_;  // for each symbol
   std::unordered_map<uint64_t, std::string_view> type_names_;
@@ -262,7 +284,11 @@ Stacks read_stacks(Debuggee& debuggee, bool with_roots) {
     collector.walk_threads(true);
   };
   // Objects move, so roots take a second stop. By now the tables of nearly all frames are at hand.
-  live != nullptr ? live->while_stopped(read) : read();
+  if (live != nullptr) {
+    live->while_stopped(read);
+  } else {
+    read();
+  }
   return std::move(collector).name();
 }
 

@@ -86,7 +86,7 @@ struct Stacks {
   std::string failure;  // what the runtime recorded about its end
   std::optional<std::chrono::microseconds> time_stopped;
   std::vector<ThreadStack> threads;  // the one that crashed, the main one, then by id
-  std::span<const MissingFile> missing_files;
+  std::vector<MissingFile> missing_files;
   bool has_roots = false;
 
   // What the frames point to.

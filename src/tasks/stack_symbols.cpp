@@ -49,6 +49,19 @@ void describe_method(const Debuggee& debuggee, const CodeSite& site, FrameSymbol
 
 }  // namespace
 
+void NativeLinesReader::read_ahead(const CodeSite& site) {
+  constexpr size_t most_threads = 4;
+  // While a process is stopped, no thread of ours may be left to take a signal.
+  if (debuggee_.live() != nullptr || debuggee_.process().os == Os::windows) return;
+  if (site.image() == nullptr || readers_.size() == most_threads || readers_.contains(site.image()))
+    return;
+  // Any error comes again when the site is described.
+  readers_[site.image()] = std::async(std::launch::async, [&site] {
+    FrameSymbol unused;
+    find_source(site, unused);
+  });
+}
+
 void describe_site(const Debuggee& debuggee, const CodeSite& site, FrameSymbol& out) {
   out.ip = site.ip;
   out.interrupted = site.interrupted;

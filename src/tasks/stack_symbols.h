@@ -1,5 +1,7 @@
 #pragma once
 
+#include <future>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,6 +22,19 @@ void attempt_in_dump(const Debuggee& debuggee, Step step) {
     }
   }
 }
+
+// Inflating the DWARF of a library such as libc takes longer than all else, so that starts on
+// another thread as soon as a walk meets the library.
+class NativeLinesReader {
+ public:
+  explicit NativeLinesReader(const Debuggee& debuggee) : debuggee_(debuggee) {}
+
+  void read_ahead(const CodeSite& site);
+
+ private:
+  const Debuggee& debuggee_;
+  std::map<const Image*, std::future<void>> readers_;
+};
 
 // Fills in all that can be told of a site: its module, name, offsets and source.
 void describe_site(const Debuggee& debuggee, const CodeSite& site, FrameSymbol& out);

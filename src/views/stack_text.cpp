@@ -94,11 +94,14 @@ class TextWriter {
       out_ << palette_.fault << "Died of " << fault->name;
       if (!fault->explanation.empty()) out_ << " (" << fault->explanation << ')';
       if (fault->address) out_ << " at address " << Hex{fault->address->value};
-      out_ << " on thread " << fault->thread << palette_.reset << '\n';
+      out_ << " on thread " << fault->thread << palette_.reset
+           << (stacks_.failure.empty() ? "\n" : ": ");
     }
-    const ThreadStack& first = stacks_.threads.front();
-    if (first.crashed && !first.exceptions.empty()) write_exception_title(first.exceptions.front());
     if (!stacks_.failure.empty()) out_ << Printable{stacks_.failure} << '\n';
+    for (const ThreadStack& thread : stacks_.threads) {
+      if (thread.crashed && !thread.exceptions.empty())
+        write_exception_title(thread.exceptions.front());
+    }
 
     out_ << "Process";
     if (process_.id) out_ << ' ' << *process_.id;
@@ -109,7 +112,7 @@ class TextWriter {
     if (stacks_.time_stopped) {
       out_ << format(", stopped for {:.1f} ms",
                      static_cast<double>(stacks_.time_stopped->count()) / 1000);
-    } else if (!process_.fault) {
+    } else if (!process_.fault && stacks_.failure.empty()) {
       out_ << ", no crash recorded";
     }
     out_ << '\n';
