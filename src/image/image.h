@@ -22,6 +22,7 @@ namespace aotscope {
 class CodeMap;
 class ElfFile;
 class SourceMap;
+struct FileExtents;
 struct GcMap;
 struct UnwindTable;
 
@@ -141,6 +142,9 @@ class Image {
   virtual Target thread_field(uint32_t /*offset*/) const { return {}; }
   // If the loader writes an absolute address at `field`, where that points.
   virtual std::optional<Rva> relocation_target(Rva field) const;
+
+  // Sets the file, and says what its bytes are for. Reports a damaged table and goes on.
+  virtual void list_extents(FileExtents& /*out*/) const {}
 
   virtual std::vector<Table> tables() const { return {}; }
   // The part of `verify` that needs this kind of image's own tables.
