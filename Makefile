@@ -1,9 +1,10 @@
 # Short cuts over the CMake presets. On Debian, the targets first install what they lack.
 
 CORPUS ?=
+IMAGE ?= $(lastword $(wildcard /usr/*/dotnet/shared/Microsoft.NETCore.App/*/System.Private.CoreLib.dll))
 SAMPLE := tests/fixtures/r2r/net10-linux-x64/Shop.dll
 
-.PHONY: all demo test sanitize lint format bench clean configure
+.PHONY: all demo test sanitize lint format bench microbench clean configure
 
 all: configure
 	cmake --build --preset release --target aotscope
@@ -32,8 +33,13 @@ format:
 
 bench: configure
 	tools/install-packages test bench
-	cmake --build --preset release --target aotscope benchmarks
+	cmake --build --preset release --target aotscope
 	python3 bench/run.py $(if $(CORPUS),--corpus $(CORPUS)) $(SUITES)
+
+microbench: configure
+	cmake --build --preset release --target benchmarks
+	build/code_map_bench $(IMAGE)
+	build/live_query $(IMAGE) $(PEER)
 
 clean:
 	rm -rf build

@@ -1,16 +1,9 @@
 #include "clr/spelling.h"
 
-#include <utility>
+#include "image/type_keywords.h"
 
 namespace aotscope::clr {
 namespace {
-
-constexpr std::pair<std::string_view, std::string_view> keywords[] = {
-    {"Boolean", "bool"},  {"Byte", "byte"},     {"Char", "char"},   {"Decimal", "decimal"},
-    {"Double", "double"}, {"Int16", "short"},   {"Int32", "int"},   {"Int64", "long"},
-    {"IntPtr", "nint"},   {"Object", "object"}, {"SByte", "sbyte"}, {"Single", "float"},
-    {"String", "string"}, {"UInt16", "ushort"}, {"UInt32", "uint"}, {"UInt64", "ulong"},
-    {"UIntPtr", "nuint"}, {"Void", "void"}};
 
 struct Split {
   std::string_view stem;
@@ -87,13 +80,11 @@ void spell_array_rank(uint32_t rank, Text& out) {
 }
 
 std::string_view keyword_for(std::string_view system_type) {
-  for (const auto& [type, keyword] : keywords) {
+  for (const auto& [type, keyword] : type_keywords) {
     if (type == system_type) return keyword;
   }
   return {};
 }
-
-std::span<const std::pair<std::string_view, std::string_view>> type_keywords() { return keywords; }
 
 unsigned arity_of(std::string_view name) { return split_arity(name).arity; }
 

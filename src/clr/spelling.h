@@ -2,7 +2,6 @@
 
 #include <span>
 #include <string_view>
-#include <utility>
 
 #include "base/text.h"
 
@@ -52,9 +51,6 @@ void spell_array_rank(uint32_t rank, Text& out);
 
 // "int" for "Int32" and so on. Empty for other types of the System namespace.
 std::string_view keyword_for(std::string_view system_type);
-
-// Each such type, with its keyword.
-std::span<const std::pair<std::string_view, std::string_view>> type_keywords();
 
 // How many type parameters a metadata name declares: 2 for "Dictionary`2".
 unsigned arity_of(std::string_view name);

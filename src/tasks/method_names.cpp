@@ -6,8 +6,8 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "clr/spelling.h"
 #include "image/source_map.h"
+#include "image/type_keywords.h"
 
 namespace aotscope {
 namespace {
@@ -91,7 +91,7 @@ struct Parameter {
     if (text.starts_with("(")) word = "ValueTuple";
     while (!text.empty() && text.front() != ' ') read_part(text);
     if (by_reference) shape += '&';
-    for (const auto& [type, keyword] : clr::type_keywords()) {
+    for (const auto& [type, keyword] : type_keywords) {
       if (std::string_view(word) == keyword) word = type;
     }
   }

@@ -24,8 +24,7 @@ std::vector<std::string> first_two_columns(const std::string& map) {
 }
 
 TEST(Export, AnR2rMapHasTheCompilersHeaderAndRanges) {
-  for (const auto* target :
-       {"net10-linux-x64", "net10-linux-x64-hotcold", "net10-linux-arm", "net10-windows-x86"}) {
+  for (const auto* target : {"net10-linux-x64", "net10-linux-arm", "net10-windows-x86"}) {
     EXPECT_EQ(first_two_columns(exported(shop_sample(target), "r2rmap")),
               first_two_columns(read_file(fixture(format("r2r/{}/methods.r2rmap", target)))))
         << target;
@@ -78,8 +77,25 @@ TEST_P(ExportedElf, GivesLlvmSymbolizerTheSameAnswerAtEveryAddress) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, ExportedElf,
-                         testing::Values("net10-linux-x64", "net10-linux-x64-hotcold",
-                                         "net10-linux-arm64", "net10-windows-x86"));
+                         testing::Values("net10-linux-x64", "net10-linux-arm64",
+                                         "net10-windows-x86"));
+
+TEST(Export, AColdPartHasItsOwnFunctionAndItsLines) {
+  REQUIRE_PROGRAM("llvm-symbolizer-19");
+  const std::string image = fixture("r2r/net10-linux-x64-split/Split.dll");
+  EXPECT_EQ(first_two_columns(exported(image, "r2rmap")),
+            first_two_columns(read_file(fixture("r2r/net10-linux-x64-split/methods.r2rmap"))));
+
+  const Json method = aotscope({"methods", image, "InRange", "--json"}).records().at(0);
+  EXPECT_TRUE(contains(exported(image, "breakpad"),
+                       format("\nFUNC {:x} {:x} 0 Split.Guards.InRange(int, int)",
+                              method["cold_address"].hex(), method["cold_size"].number())));
+  const ScratchFolder folder;
+  const std::string elf = folder.add("Split.elf", exported(image, "elf"));
+  const std::string first_throw = "Split.Guards.InRange(int, int)\n/src/Split.cs:14:13\n\n";
+  EXPECT_EQ(run({"llvm-symbolizer-19", "-e", elf, method["cold_address"].text()}).out, first_throw);
+  EXPECT_EQ(aotscope({"symbolize", "-e", image, method["cold_address"].text()}).out, first_throw);
+}
 
 TEST(Export, AWrappedImageHasItsUnwindRules) {
   REQUIRE_PROGRAM("llvm-dwarfdump-19");
