@@ -195,7 +195,16 @@ std::vector<std::string> Metadata::read_strings(Cursor& list) const {
   std::vector<std::string> names(read_arity(list));
   for (std::string& name : names) {
     const Handle handle = read_handle(list);
-    name = handle.kind == Kind::string ? string_at(handle.offset) : "?";
+    if (handle.kind == Kind::type_reference) {
+      // A type's parameter is stored as a reference with a name and no parent.
+      Cursor reference = record(handle.offset);
+      skip_fields(reference, 1);
+      name = string_at(read_native_unsigned(reference));
+    } else if (handle.kind == Kind::string) {
+      name = string_at(handle.offset);
+    } else {
+      list.fail("not the name of a generic parameter");
+    }
   }
   return names;
 }
