@@ -41,7 +41,8 @@ class Context:
 
     def records(self, *arguments: str | Path) -> list[dict[str, Any]]:
         """The JSON Lines of one aotscope command."""
-        done = subprocess.run([self.aotscope, *arguments, "--json"], capture_output=True, check=True)
+        command: Command = [self.aotscope, *arguments, "--json"]
+        done = subprocess.run(command, capture_output=True, check=True)
         return [json.loads(line) for line in done.stdout.splitlines()]
 
     def in_corpus(self, pattern: str) -> Path | None:

@@ -25,7 +25,7 @@ def code_bytes(context: Context, image: Path) -> bytes:
     sections = [struct.unpack_from("<8xIIII", data, table + 40 * i) for i in range(count)]
     bodies = {int(m["address"], 16): m["size"] for m in context.records("methods", image)}
     return b"".join(
-        data[address - start + offset :  address - start + offset + size]
+        data[address - start + offset : address - start + offset + size]
         for address, size in bodies.items()
         for length, start, _, offset in sections
         if start <= address < start + length
@@ -65,6 +65,6 @@ def comparisons(context: Context) -> Iterator[Comparison]:
         listing: Command = [context.aotscope, "disasm", image]
         memory = 100 if name.startswith("CoreLib") else None
         yield Comparison(f"{name}: text", listing, peers, at_least=10, memory_mib=memory)
-        yield Comparison(f"{name}: JSON", [*listing, "--json"], peers)
+        yield Comparison(f"{name}: JSON", [*listing, "--json"], peers, at_least=10)
         if name == "CoreLib":
             yield Comparison(f"{name}: text, one thread", [*listing, "-j", "1"], peers)

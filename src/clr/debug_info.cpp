@@ -1,5 +1,6 @@
 #include "clr/debug_info.h"
 
+#include <array>
 #include <cstdlib>
 
 #include "base/bit_cursor.h"
@@ -31,7 +32,7 @@ void set_bound(Bound& bound, uint32_t offset, uint32_t biased_il_offset, uint8_t
   bound.flags = flags;
 }
 
-uint8_t flag_if(uint64_t bits, uint64_t mask, Bound::Flag flag) {
+constexpr uint8_t flag_if(uint64_t bits, uint64_t mask, Bound::Flag flag) {
   return (bits & mask) != 0 ? flag : 0;
 }
 
@@ -190,13 +191,24 @@ void DebugInfo::read_bounds(std::vector<Bound>& out) const {
   const uint32_t il_bits = reader.read() + 1;
   if (step_bits > 32 || il_bits > 32) reader.fail("a field is wider than 32 bits");
   const unsigned source_bits = version_ >= fat_header ? 3 : 2;
+  // The flags for each value of the three source bits.
+  static constexpr auto flags_of = [] {
+    std::array<uint8_t, 8> flags = {};
+    for (unsigned source = 0; source < flags.size(); ++source) {
+      flags[source] = flag_if(source, 1, Bound::call) | flag_if(source, 2, Bound::stack_empty) |
+                      flag_if(source, 4, Bound::async);
+    }
+    return flags;
+  }();
+  const unsigned low_bits = source_bits + step_bits;
+  const bool fits_one_read = low_bits + il_bits <= BitCursor::max_width;
   BitCursor bits(reader.rest());
   for (Bound& bound : out) {
-    const uint64_t source = bits.bits(source_bits + step_bits);
-    advance(source >> source_bits);
-    const uint8_t flags = flag_if(source, 1, Bound::call) | flag_if(source, 2, Bound::stack_empty) |
-                          flag_if(source, source_bits == 3 ? 4 : 0, Bound::async);
-    set_bound(bound, offset, static_cast<uint32_t>(bits.bits(il_bits)), flags);
+    const uint64_t entry = bits.bits(fits_one_read ? low_bits + il_bits : low_bits);
+    const uint64_t il_offset = fits_one_read ? entry >> low_bits : bits.bits(il_bits);
+    advance((entry & ((uint64_t{1} << low_bits) - 1)) >> source_bits);
+    set_bound(bound, offset, static_cast<uint32_t>(il_offset),
+              flags_of[entry & ((1U << source_bits) - 1)]);
   }
 }
 

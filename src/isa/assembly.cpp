@@ -205,15 +205,12 @@ Assembly parse_assembly(std::string_view text, InstructionSet set) {
   Assembly assembly;
   assembly.mnemonic = text.substr(0, mnemonic_size(text, set));
   assembly.operand_text = text = trimmed(text.substr(assembly.mnemonic.size()));
-  size_t start = 0;
-  int depth = 0;
-  for (size_t at = 0; start < text.size() && assembly.count < assembly.operands.size(); ++at) {
-    const char c = at < text.size() ? text[at] : ',';
-    depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-    if (c != ',' || (depth != 0 && at < text.size())) continue;
-    parse_operand(trimmed(text.substr(start, at - start)), set,
-                  assembly.operands[assembly.count++]);
-    start = at + 1;
+  while (!text.empty() && assembly.count < assembly.operands.size()) {
+    // Only arm has commas inside an operand, which then starts with a bracket.
+    const size_t inside = text[0] == '[' ? text.find(']') : text[0] == '{' ? text.find('}') : 0;
+    const size_t end = std::min(text.find(',', inside), text.size());
+    parse_operand(trimmed(text.substr(0, end)), set, assembly.operands[assembly.count++]);
+    text = trimmed(text.substr(std::min(end + 1, text.size())));
   }
   return assembly;
 }

@@ -106,45 +106,56 @@ class ShapeTrie {
     unsigned field_size = 0;
   };
 
-  explicit ShapeTrie(std::pmr::memory_resource& memory) : nodes_(1, &memory) {}
+  explicit ShapeTrie(std::pmr::memory_resource& memory) : nodes_(&memory) {}
+
+  // The first 256 nodes are those of the first byte. Only x86 needs them.
+  void start() { nodes_.resize(256); }
 
   Shape find(const uint8_t* bytes) const {
-    unsigned link = nodes_[0][*bytes];
-    while (link - 1 < leaf - 1) link = nodes_[link][*++bytes];
+    const Node* nodes = nodes_.data();
+    unsigned link = nodes[bytes[0]][bytes[1]];
+    // Heads of up to three bytes are the most, and take no branch that could be mispredicted.
+    const unsigned inner_mask = is_inner(link) ? ~0U : 0;
+    link ^= (link ^ nodes[link & inner_mask][bytes[2]]) & inner_mask;
+    for (bytes += 3; is_inner(link); ++bytes) link = nodes[link][*bytes];
     return {link & 15, link >> 4 & 15, link >> 8 & 15};
   }
 
   void add(std::span<const uint8_t> head, Shape shape) {
-    size_t node = 0;
-    for (const uint8_t byte : head.first(head.size() - 1)) {
+    const auto packed =
+        static_cast<uint16_t>(leaf | shape.field_size << 8 | shape.field_offset << 4 | shape.size);
+    size_t node = head[0];
+    if (head.size() == 1) return nodes_[node].fill(packed);
+    for (const uint8_t byte : head.subspan(1, head.size() - 2)) {
       if (nodes_[node][byte] == 0 && nodes_.size() < leaf) {
         // An arena does not reuse what a vector leaves behind, so grow in few steps.
-        if (nodes_.size() == nodes_.capacity()) nodes_.reserve(nodes_.size() * 8);
+        if (nodes_.size() == nodes_.capacity()) nodes_.reserve(nodes_.size() * 12);
         nodes_[node][byte] = static_cast<uint16_t>(nodes_.size());
         nodes_.emplace_back();
       }
       node = nodes_[node][byte];
-      if (node == 0 || node >= leaf) return;
+      if (!is_inner(node)) return;
     }
-    uint16_t& link = nodes_[node][head.back()];
-    if (link == 0) {
-      link = static_cast<uint16_t>(leaf | shape.field_size << 8 | shape.field_offset << 4 |
-                                   shape.size);
-    }
+    if (nodes_[node][head.back()] == 0) nodes_[node][head.back()] = packed;
   }
 
  private:
+  // A link is 0, a node's index, or `leaf` and a shape.
+  using Node = std::array<uint16_t, 256>;
   static constexpr unsigned leaf = 0x8000;
 
-  // A link is 0, a node's index, or `leaf` and a shape.
-  std::pmr::vector<std::array<uint16_t, 256>> nodes_;
+  static bool is_inner(size_t link) { return link - 1 < leaf - 1; }
+
+  std::pmr::vector<Node> nodes_;
 };
 
 }  // namespace
 
 class Decoder::Cache {
  public:
-  explicit Cache(InstructionSet set) : set_(set), disassembler_(set) {}
+  explicit Cache(InstructionSet set) : set_(set), disassembler_(set) {
+    if (is_x86(set)) shapes_.start();
+  }
 
   size_t size() const { return entries_.size(); }
 
@@ -154,28 +165,33 @@ class Decoder::Cache {
   size_t decode(const Bytes& code, size_t offset, size_t end, Rva address,
                 std::span<Instruction> out) {
     std::array<Lookup, Decoder::longest_run> lookups;
+    std::array<uint64_t, Decoder::longest_run> hashes;
+    std::array<const Entry*, Decoder::longest_run> likely;
     const size_t most = std::min(out.size(), lookups.size());
     size_t count = 0;
+    Window padded;
     for (size_t at = offset; count < most && at < end; ++count) {
-      Window padded;
-      Lookup& lookup = lookups[count];
-      lookup = (this->*FindKey)(window_at(code, at, padded), address + (at - offset));
+      Lookup lookup = (this->*FindKey)(window_at(code, at, padded), address + (at - offset));
       if (lookup.size - 1 >= end - at) [[unlikely]] {
         lookup = learn_shape(code.slice(at, end - at));
       }
-      __builtin_prefetch(&slots_[hash_of(lookup.key)]);
+      lookups[count] = lookup;
+      hashes[count] = hash_of(lookup.key);
+      __builtin_prefetch(&slots_[hashes[count] >> shift_]);
       at += lookup.size;
     }
     for (size_t i = 0; i < count; ++i) {
-      const auto entry = reinterpret_cast<uintptr_t>(slots_[hash_of(lookups[i].key)]);
+      likely[i] = slots_[hashes[i] >> shift_];
+      const auto entry = reinterpret_cast<uintptr_t>(likely[i]);
       __builtin_prefetch(reinterpret_cast<const void*>(entry));
       __builtin_prefetch(reinterpret_cast<const void*>(entry + sizeof(Entry)));  // its text
     }
     for (size_t i = 0; i < count; ++i) {
       const Lookup& lookup = lookups[i];
-      const Entry* entry = slot_of(lookup.key);
-      if (entry == nullptr) [[unlikely]] {
-        entry = learn(lookup);
+      const Entry* entry = likely[i];
+      if (entry == nullptr || entry->key != lookup.key) [[unlikely]] {
+        entry = slot_of(lookup.key);
+        if (entry == nullptr) entry = learn(lookup);
       }
       const uint64_t anchor = address.value & static_cast<uint64_t>(entry->address_mask);
       out[i] = {&entry->encoding, static_cast<int64_t>(anchor + entry->number + lookup.field)};
@@ -290,13 +306,13 @@ class Decoder::Cache {
     return add(lookup.key, assembly, meaning_of(*disassembly, assembly, set_));
   }
 
-  size_t hash_of(Key key) const {
+  static uint64_t hash_of(Key key) {
     constexpr uint64_t golden = 0x9e3779b97f4a7c15;
-    return ((key.low ^ std::rotr(key.high, 23)) * golden) >> shift_;
+    return (key.low ^ std::rotr(key.high, 23)) * golden;
   }
 
   const Entry*& slot_of(Key key) {
-    size_t at = hash_of(key);
+    size_t at = hash_of(key) >> shift_;
     while (slots_[at] != nullptr && slots_[at]->key != key) at = (at + 1) & (slots_.size() - 1);
     return slots_[at];
   }
@@ -340,6 +356,8 @@ class Decoder::Cache {
       if (c != '\t' || !text_.view().ends_with(' ')) text_ << (c == '\t' ? ' ' : c);
     }
     encoding.mnemonic_end = end();
+    if (!assembly.operand_text.empty()) (text_ << ' ').pad_to(Encoding::operand_column);
+    encoding.operands_at = end();
     from = assembly.operand_text.data();
     leave_out(meaning.omitted);
     leave_out(meaning.hole);
@@ -406,8 +424,7 @@ void spell_hole(Instruction instruction, InstructionSet set, Text& out) {
 
 void spell_instruction(Instruction instruction, InstructionSet set, Text& out) {
   out << instruction->mnemonic();
-  if (instruction->text_end > instruction->mnemonic_end || instruction->hole != Hole::none)
-    out << ' ';
+  if (instruction->operands_at > instruction->mnemonic_end) out << ' ';
   out << instruction->before_hole();
   spell_hole(instruction, set, out);
   out << instruction->after_hole();

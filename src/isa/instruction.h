@@ -46,13 +46,15 @@ enum class Hole : uint8_t {
 struct Encoding {
   // This many bytes past the end of the text can be read, so that it can be copied in blocks.
   static constexpr size_t text_slack = 64;
+  static constexpr uint8_t operand_column = 8;
 
-  const char* text = "";  // the mnemonic, then the operands
+  const char* text = "";  // the mnemonic, blanks up to a column, then the operands
   uint32_t writes = 0;    // a bit for each general register that changes, but not in a callee
   uint16_t list = 0;      // arm: the registers of a push, pop, ldm or stm, in place of `data`
   int16_t step = 0;       // added to `base` by a push, a pop or an addressing mode
   uint8_t size = 0;
   uint8_t mnemonic_end = 0;
+  uint8_t operands_at = 0;  // the same as mnemonic_end if there are none
   uint8_t hole_at = 0;
   uint8_t text_end = 0;
   Hole hole = Hole::none;
@@ -68,7 +70,8 @@ struct Encoding {
   uint8_t width = 0;
 
   std::string_view mnemonic() const { return {text, mnemonic_end}; }
-  std::string_view before_hole() const { return {text + mnemonic_end, text + hole_at}; }
+  std::string_view before_hole() const { return {text + operands_at, text + hole_at}; }
+  std::string_view in_columns_before_hole() const { return {text, hole_at}; }
   std::string_view after_hole() const { return {text + hole_at, text + text_end}; }
 
   bool uses_memory() const { return operation >= Operation::load; }

@@ -23,6 +23,7 @@ struct ListingLine {
   uint32_t label = 0;          // counts from 1 in each method; 0 if nothing refers to this line
   uint32_t refers_to = none;   // the line that it jumps to or takes the address of
   uint32_t jump_table = none;  // into Listing::jump_tables, for the jump that uses one
+  uint32_t literal = none;     // into Listing::literals
   uint32_t origin = none;      // into Listing::origins, on the first line of each
   uint32_t variable = none;    // the first of those that start here; see Listing::next_variable
   LiveSetId live = none;       // before it runs, in an interruptible range
@@ -70,6 +71,7 @@ struct Listing {
   Bytes cold_code;
   std::vector<ListingLine> lines;  // they cover every byte, in order
   std::vector<JumpTable> jump_tables;
+  std::vector<Bytes> literals;  // those that lie outside the method, and so have no lines
 
   MethodLayout layout;
   std::vector<Clause> clauses;

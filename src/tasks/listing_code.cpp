@@ -14,16 +14,17 @@ bool holds_address(Hole hole) {
 
 // Data is listed as instructions of these encodings, by the logarithm of their size.
 constexpr std::array<std::array<char, 8 + Encoding::text_slack>, 4> directives = {
-    {{".byte"}, {".short"}, {".long"}, {".quad"}}};
+    {{".byte   "}, {".short  "}, {".long   "}, {".quad   "}}};
 constexpr std::array<Encoding, 4> data_encodings = [] {
   std::array<Encoding, 4> encodings;
   for (size_t log = 0; log < encodings.size(); ++log) {
-    const auto end = static_cast<uint8_t>(std::string_view(directives[log].data()).size());
+    const auto end = static_cast<uint8_t>(std::string_view(directives[log].data()).find(' '));
     encodings[log] = {.text = directives[log].data(),
                       .size = static_cast<uint8_t>(1 << log),
                       .mnemonic_end = end,
-                      .hole_at = end,
-                      .text_end = end,
+                      .operands_at = Encoding::operand_column,
+                      .hole_at = Encoding::operand_column,
+                      .text_end = Encoding::operand_column,
                       .hole = Hole::absolute,
                       .flow = Flow::trap};
   }
@@ -57,10 +58,10 @@ void CodeReader::read(const Method& method) {
     if (std::exchange(data_applied, data_uses_.size()) != data_uses_.size()) {
       decode();
       entries_.clear();
+      listing_.literals.clear();
       for (const uint32_t index : std::span(linking_).first(linking_count_)) link_line(index);
     }
     link_jump_tables();
-    number_labels();
     flow_.run(entries_);
     if (round == most_rounds || !learn_from_registers()) break;
   }
@@ -90,39 +91,63 @@ void CodeReader::decode() {
 
 void CodeReader::decode_part(Decoder& decoder, const Bytes& code, Rva address,
                              uint32_t first_offset, uint32_t size) {
+  std::vector<ListingLine>& lines = listing_.lines;
+  const size_t lines_before = lines.size();
+  const size_t linking_before = linking_count_;
   for (uint32_t at = 0; at < size;) {
-    // Nothing is decoded ahead of known data, so that no line is decoded many times.
-    const size_t most = data_sizes_.empty() ? run_.size() : 1;
-    const size_t count = decoder.decode_run(code, at, size, address + at, {run_.data(), most});
-    for (const Instruction& instruction : std::span(run_).first(count)) {
-      const uint32_t offset = first_offset + at;
-      if (!data_sizes_.empty() && room_before_data(offset, instruction->size) < instruction->size) {
-        const Instruction data = data_item(code, at, offset, size - at);
-        add_line(data, offset).is_data = true;
-        at += data->size;
-        break;
-      }
-      linking_[linking_count_] = static_cast<uint32_t>(listing_.lines.size());
-      linking_count_ += holds_address(instruction->hole) ? 1 : 0;
-      add_line(instruction, offset);
-      at += instruction->size;
-      // One test that nearly always fails is much cheaper than two that fail half of the time.
-      const uint64_t read_at = instruction->uses_memory() ? Rva(instruction.value) - address : size;
-      if (read_at < size && instruction->hole == Hole::address) [[unlikely]] {
-        mark_data(first_offset + static_cast<uint32_t>(read_at), instruction->width);
-      }
+    const uint32_t offset = first_offset + at;
+    // Once there is data, nothing is decoded ahead, since any line may reveal more.
+    const bool has_data = !data_sizes_.empty();
+    const std::span room = std::span(run_).first(has_data ? 1 : run_.size());
+    const std::span run = room.first(decoder.decode_run(code, at, size, address + at, room));
+    const bool is_data = has_data && room_before_data(offset, run[0]->size) < run[0]->size;
+    if (is_data) run[0] = data_item(code, at, offset, size - at);
+
+    const size_t linking_count = linking_count_;
+    at = add_lines(run, offset) - first_offset;
+    if (is_data) {
+      lines.back().is_data = true;
+      linking_count_ = linking_count;
+    } else if (mark_literal(linking_count) && !has_data) {
+      lines.resize(lines_before);
+      linking_count_ = linking_before;
+      at = 0;
     }
   }
 }
 
-inline ListingLine& CodeReader::add_line(Instruction instruction, uint32_t offset) {
-  ListingLine& line = listing_.lines.emplace_back();
-  line.instruction = instruction;
-  line.offset = offset;
-  // Fills more than this line needs; the next one corrects the rest.
-  std::fill_n(&first_line_from_[offset + 1], longest_instruction + 1,
-              static_cast<uint32_t>(listing_.lines.size()));
-  return line;
+// Returns the offset after them.
+uint32_t CodeReader::add_lines(std::span<const Instruction> run, uint32_t offset) {
+  auto index = static_cast<uint32_t>(listing_.lines.size());
+  listing_.lines.resize(index + run.size());
+  ListingLine* const lines = listing_.lines.data();
+  uint32_t* const first_line_from = first_line_from_.data();
+  uint32_t* linking = &linking_[linking_count_];
+  for (const Instruction instruction : run) {
+    lines[index].instruction = instruction;
+    lines[index].offset = offset;
+    *linking = index++;
+    linking += holds_address(instruction->hole) ? 1 : 0;
+    // Fills more than this line needs; the next one corrects the rest.
+    std::fill_n(first_line_from + offset + 1, longest_instruction + 1, index);
+    offset += instruction->size;
+  }
+  linking_count_ = static_cast<size_t>(linking - linking_.data());
+  return offset;
+}
+
+// Marks what a line reads from the method itself, and returns whether one does. Only the first such
+// line of a run is sure to be an instruction.
+bool CodeReader::mark_literal(size_t first_linking) {
+  for (size_t at = first_linking; at < linking_count_; ++at) {
+    const Instruction instruction = listing_.lines[linking_[at]].instruction;
+    const std::optional<uint32_t> offset = listing_.method.offset_of(Rva(instruction.value));
+    if (offset && instruction->hole == Hole::address && instruction->uses_memory()) {
+      mark_data(*offset, instruction->width);
+      return true;
+    }
+  }
+  return false;
 }
 
 uint32_t CodeReader::room_before_data(uint32_t offset, uint32_t size) const {
@@ -153,16 +178,7 @@ bool CodeReader::mark_data(uint32_t offset, uint32_t size) {
   return is_new;
 }
 
-void CodeReader::number_labels() {
-  uint32_t labels = 0;
-  for (ListingLine& line : listing_.lines) {
-    const uint32_t has_label = std::min(line.label, 1U);
-    labels += has_label;
-    line.label = has_label * labels;
-  }
-}
-
-// Sets the label of the line referred to to 1, which number_labels() turns into its number.
+// Sets the label of the line referred to to 1, which the flow analysis turns into its number.
 void CodeReader::link_line(uint32_t index) {
   ListingLine& line = listing_.lines[index];
   const Encoding& encoding = *line.instruction.encoding;
@@ -178,6 +194,7 @@ void CodeReader::link_line(uint32_t index) {
   const bool jumps = encoding.flow == Flow::jump && encoding.hole == Hole::destination;
   if (!offset || (*offset == 0 && !jumps)) {
     if (encoding.hole == Hole::destination) line.target = direct_target(address);
+    if (encoding.operation == Operation::load) read_literal(line);
     return;
   }
   const uint32_t referred = listing_.line_at(*offset);
@@ -186,6 +203,16 @@ void CodeReader::link_line(uint32_t index) {
   line.refers_to = referred;
   listing_.lines[referred].label = 1;
   if (!jumps) entries_.push_back(referred);
+}
+
+// On arm and arm64 a load relative to the pc is of a constant, unless the loader fills it in.
+void CodeReader::read_literal(ListingLine& line) {
+  const Rva address(line.instruction.value);
+  if (!image_.cpu().link_register || image_.relocation_target(address)) return;
+  const Bytes value = image_.bytes_from(address).clipped(0, line.instruction->width);
+  if (value.empty() || value.size() != line.instruction->width) return;
+  line.literal = static_cast<uint32_t>(listing_.literals.size());
+  listing_.literals.push_back(value);
 }
 
 void CodeReader::link_jump_tables() {

@@ -21,12 +21,13 @@ class CodeReader {
   void decode();
   void decode_part(Decoder& decoder, const Bytes& code, Rva address, uint32_t first_offset,
                    uint32_t size);
-  ListingLine& add_line(Instruction instruction, uint32_t offset);
+  uint32_t add_lines(std::span<const Instruction> run, uint32_t offset);
+  bool mark_literal(size_t first_linking);
   Instruction data_item(const Bytes& code, uint32_t at, uint32_t offset, uint32_t room) const;
   uint32_t room_before_data(uint32_t offset, uint32_t size) const;
   bool mark_data(uint32_t offset, uint32_t size);
-  void number_labels();
   void link_line(uint32_t index);
+  void read_literal(ListingLine& line);
   void link_jump_tables();
   bool learn_from_registers();
   Target direct_target(Rva destination);

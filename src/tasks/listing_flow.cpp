@@ -5,8 +5,9 @@ namespace {
 
 constexpr uint32_t none = ListingLine::none;
 
-bool is_padding(const Encoding& encoding) {
-  return encoding.operation == Operation::nop || encoding.flow == Flow::trap;
+unsigned is_padding(const Encoding& encoding) {
+  return static_cast<unsigned>(encoding.operation == Operation::nop) |
+         static_cast<unsigned>(encoding.flow == Flow::trap);
 }
 
 }  // namespace
@@ -29,24 +30,34 @@ void FlowAnalysis::run(std::span<const uint32_t> entries) {
 }
 
 void FlowAnalysis::find_blocks(std::span<const uint32_t> entries) {
-  constexpr uint32_t entry = none - 1;
-  const std::span<const ListingLine> lines = listing_.lines;
-  blocks_.clear();
-  block_at_.assign(lines.size() + 1, none);
-  block_at_[0] = entry;
-  for (const uint32_t line : entries) block_at_[line] = entry;
-  bool cut_off = false;  // nothing falls through to this line
+  const std::span<ListingLine> lines = listing_.lines;
+  // A first pass without branches finds the few lines that may start a block.
+  candidates_.resize(std::max(candidates_.size(), lines.size() + 1));
+  uint32_t* end = candidates_.data();
+  unsigned cut_off = 1;  // nothing falls through to this line
   for (uint32_t at = 0; at < lines.size(); ++at) {
     const Encoding& encoding = *lines[at].instruction.encoding;
-    const bool labelled = lines[at].label != 0;
-    if (labelled || cut_off || block_at_[at] == entry) {
-      // Padding before a loop must not count as a way into it.
-      if (!labelled && block_at_[at] != entry && is_padding(encoding)) continue;
-      const bool open = !labelled || block_at_[at] == entry;
-      block_at_[at] = static_cast<uint32_t>(blocks_.size());
-      blocks_.push_back({.first_line = at, .reached = open, .waiting = open});
+    const unsigned labelled = lines[at].label != 0 ? 1 : 0;
+    // Padding before a loop must not count as a way into it.
+    const unsigned skipped = cut_off & ~labelled & (at != 0) & is_padding(encoding);
+    *end = at;
+    end += (labelled | cut_off) & ~skipped;
+    cut_off = skipped | (static_cast<unsigned>(encoding.flow > Flow::call) &
+                         ~static_cast<unsigned>(encoding.conditional));
+  }
+  blocks_.clear();
+  block_of_label_.assign(1, none);
+  for (const uint32_t at : std::span(candidates_.data(), end)) {
+    const bool open = at == 0 || lines[at].label == 0;
+    if (lines[at].label != 0) {
+      lines[at].label = static_cast<uint32_t>(block_of_label_.size());
+      block_of_label_.push_back(static_cast<uint32_t>(blocks_.size()));
     }
-    cut_off = !encoding.falls_through();
+    blocks_.push_back({.first_line = at, .reached = open, .waiting = open});
+  }
+  for (const uint32_t line : entries) {
+    Block& block = blocks_[block_at(line)];
+    block.reached = block.waiting = true;
   }
 }
 
@@ -93,23 +104,24 @@ void FlowAnalysis::run_block(uint32_t index) {
     tracker_.values[number] = stored_value(block, number);
   }
   const std::span<const ListingLine> lines = listing_.lines;
-  for (uint32_t at = block.first_line; at < lines.size();) {
+  const size_t end = index + 1 < blocks_.size() ? blocks_[index + 1].first_line : lines.size();
+  for (uint32_t at = block.first_line; at < end; ++at) {
     const ListingLine& line = lines[at];
     tracker_.step(at);
     if (line.instruction->flow > Flow::call) {
       if (line.instruction->flow == Flow::jump && line.refers_to != none) {
-        enter(block_at_[line.refers_to], tracker_.known);
+        enter(block_at(line.refers_to), tracker_.known);
       }
       if (line.jump_table != none) {
         for (const uint32_t offset : listing_.jump_tables[line.jump_table].cases) {
           const uint32_t destination = listing_.line_at(offset);
-          if (destination != none) enter(block_at_[destination], tracker_.known);
+          if (destination != none) enter(block_at(destination), tracker_.known);
         }
       }
       if (!line.instruction->conditional) return;
     }
-    if (block_at_[++at] != none) return enter(block_at_[at], tracker_.known);
   }
+  if (end < lines.size()) enter(index + 1, tracker_.known);
 }
 
 }  // namespace aotscope

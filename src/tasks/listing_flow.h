@@ -12,7 +12,8 @@ class FlowAnalysis {
  public:
   FlowAnalysis(Listing& listing, ValueTracker& tracker) : listing_(listing), tracker_(tracker) {}
 
-  // `entries` are the lines that control may reach from anywhere. Labels are already set.
+  // Each line that another refers to has some label, and gets its number here. `entries` are those
+  // of them that control may reach from anywhere.
   void run(std::span<const uint32_t> entries);
 
  private:
@@ -26,6 +27,7 @@ class FlowAnalysis {
   };
 
   void find_blocks(std::span<const uint32_t> entries);
+  uint32_t block_at(uint32_t line) const { return block_of_label_[listing_.lines[line].label]; }
   void enter(uint32_t block, uint32_t known);
   void run_block(uint32_t block);
   void run_waiting();
@@ -34,7 +36,8 @@ class FlowAnalysis {
   Listing& listing_;
   ValueTracker& tracker_;
   std::vector<Block> blocks_;
-  std::vector<uint32_t> block_at_;  // for each line that starts one; otherwise none
+  std::vector<uint32_t> block_of_label_;
+  std::vector<uint32_t> candidates_;
   std::vector<Value> values_;
   uint32_t swept_ = 0;            // blocks before this one have had their first turn
   std::vector<uint32_t> behind_;  // those of them that wait for another

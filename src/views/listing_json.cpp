@@ -59,7 +59,7 @@ class JsonWriter final : public ListingWriter {
     if (with_bytes_) at = put(put_bytes(put(at, R"(,"bytes":")"), listing_->bytes_of(line)), "\"");
     at = put_padded(put(at, R"(,"text":")"), encoding.mnemonic());
     *at = ' ';
-    at += encoding.text_end > encoding.mnemonic_end || encoding.hole != Hole::none ? 1 : 0;
+    at += encoding.operands_at > encoding.mnemonic_end ? 1 : 0;
     out.commit(put_padded(at, encoding.before_hole()));
     if (line.target) {
       name_.clear();
@@ -105,6 +105,10 @@ class JsonWriter final : public ListingWriter {
     if (line.label != 0) out << R"(,"label":"L)" << line.label << '"';
     if (line.refers_to != none) {
       write_address(listing_->lines[line.refers_to].offset, out << R"(,"refers_to":)");
+    }
+    if (line.literal != none) {
+      spell_literal(listing_->literals[line.literal], out << R"(,"literal":")");
+      out << '"';
     }
     if (line.jump_table != none) {
       write_list("cases", listing_->jump_tables[line.jump_table].cases, out,

@@ -29,16 +29,19 @@ class TextWriter final : public ListingWriter {
     write_untracked_slots();
     const std::span<const ListingLine> lines = listing.lines;
     bool state_is_told = false;
-    for (uint32_t at = 0; at < lines.size(); ++at) {
-      const ListingLine& line = lines[at];
-      if (at == next_marked_line_) write_marks(at);
-      if (!state_is_told) write_label(line);
+    for (const ListingLine& line : lines) {
+      if (!state_is_told) {
+        write_marks(static_cast<uint32_t>(&line - lines.data()));
+        write_label(line);
+      }
       if (line.origin != none) enter_origin(line);
-      write_instruction(line);
+      write_instruction(line, out);
       if (line.safepoint != none) write_live_set(line.safepoint);
-      state_is_told = at + 1 < lines.size() && lines[at + 1].label == 0 &&
-                      line.instruction->falls_through() && at + 1 != next_marked_line_;
-      if (state_is_told) write_changes(line, lines[at + 1]);
+      const ListingLine* next = &line + 1;
+      state_is_told = next != next_marked_ && next->label == 0 && line.instruction->falls_through();
+      if (state_is_told && (line.live != next->live || next->variable != none)) {
+        write_changes(line, *next);
+      }
       out << '\n';
     }
     write_marks(static_cast<uint32_t>(lines.size()));
@@ -46,7 +49,6 @@ class TextWriter final : public ListingWriter {
   }
 
  private:
-  static constexpr size_t mnemonic_width = 8;
   static constexpr size_t origin_width = 9;
   static constexpr size_t instruction_width = 44;
   static constexpr size_t longest_source_text = 200;
@@ -56,19 +58,32 @@ class TextWriter final : public ListingWriter {
     listing_ = &listing;
     out_ = &out;
     slots_.spell(listing.gc, image_.cpu());
-    address_digits_ = hex_digits(
-        std::max(method.address.value + method.size, method.cold_address.value + method.cold_size));
     const std::vector<CodePart>& parts = listing.layout.parts;
-    has_origins_ = image_.identity().bytecode != Bytecode::none ||
-                   !listing.layout.epilogs.empty() || !listing.origins.empty() ||
-                   (!parts.empty() && parts[0].prolog_size > 0);
-    state_column_ =
-        address_digits_ + 4 + bytes_width_ + (has_origins_ ? origin_width : 0) + instruction_width;
+    lay_out_margin(method, image_.identity().bytecode != Bytecode::none ||
+                               !listing.layout.epilogs.empty() || !listing.origins.empty() ||
+                               (!parts.empty() && parts[0].prolog_size > 0));
     marks_ = listing.marks;
-    next_marked_line_ = marks_.empty() ? none : marks_[0].line;
     bytecode_offset_ = shown_bytecode_offset_ = none;
     shown_span_ = {};
     shown_inlined_ = {};
+  }
+
+  // A line starts as a copy of the margin: the address, and blanks for the bytes and the origin.
+  void lay_out_margin(const Method& method, bool has_origins) {
+    address_digits_ =
+        std::max(2U, hex_digits(std::max(method.address.value + method.size,
+                                         method.cold_address.value + method.cold_size)));
+    margin_.fill(' ');
+    address_at_ = 2 + palette_.dim.size();
+    std::ranges::copy(palette_.dim, &margin_[2]);
+    bytes_at_ = address_at_ + address_digits_ + 2;
+    origin_at_ = has_origins ? bytes_at_ + bytes_width_ : 0;
+    const size_t reset_at = bytes_at_ + bytes_width_ + (has_origins ? origin_width : 0);
+    std::ranges::copy(palette_.reset, &margin_[reset_at]);
+    margin_size_ = reset_at + palette_.reset.size();
+    margin_escapes_ = palette_.dim.size() + palette_.reset.size();
+    margin_page_ = UINT64_MAX;
+    state_column_ = margin_size_ - margin_escapes_ + instruction_width;
   }
 
   // Escapes take no room on the screen, so they move the place that columns count from.
@@ -76,11 +91,6 @@ class TextWriter final : public ListingWriter {
     if (!colored_) return;
     *out_ << escape;
     line_start_ += escape.size();
-  }
-  char* paint(char* at, std::string_view escape) {
-    if (!colored_) return at;
-    line_start_ += escape.size();
-    return put(at, escape);
   }
 
   void start_comment(std::string_view color) {
@@ -116,7 +126,8 @@ class TextWriter final : public ListingWriter {
       }
       end_comment();
     }
-    next_marked_line_ = marks_.empty() ? none : marks_[0].line;
+    next_marked_ =
+        listing_->lines.data() + (marks_.empty() ? listing_->lines.size() : marks_[0].line);
   }
 
   void write_mark(const RegionMark& mark) {
@@ -206,70 +217,84 @@ class TextWriter final : public ListingWriter {
     shown_inlined_ = frames;
   }
 
-  static char* put_blanks(char* at, size_t count) {
-    std::memset(at, ' ', 64);
-    return at + count;
+  // Writes a field of the margin, which ends at `end`. One that is too long moves the rest.
+  static char* put_field(char* field, size_t width, std::string_view text, char* end) {
+    const size_t more = text.size() - std::min(text.size(), width - 1);
+    if (more > 0)
+      std::memmove(field + width - 1 + more, field + width - 1, end - (field + width - 1));
+    put(field, text);
+    return end + more;
   }
 
-  // The address, the bytes and the origin.
-  char* put_margin(char* at, const ListingLine& line) {
-    at = paint(put(at, "  "), palette_.dim);
-    at = put(put_hex(at, listing_->method.address_at(line.offset).value, address_digits_), "  ");
-    if (bytes_width_ > 0) {
-      const size_t used = size_t{2} * line.instruction->size;
-      at = put_blanks(put_bytes(at, listing_->bytes_of(line)),
-                      std::max(bytes_width_, used + 1) - used);
+  char* put_margin(char* start, const ListingLine& line) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    const uint64_t address = listing_->method.address_at(line.offset).value;
+    if (address >> 8 != margin_page_) [[unlikely]] {
+      margin_page_ = address >> 8;
+      std::array<char, 24> text;
+      std::copy(text.data(), put_hex(text.data(), address, address_digits_), &margin_[address_at_]);
     }
-    if (has_origins_) {
-      char* end = at + origin_width;
-      std::memset(at, ' ', 16);
-      if (line.phase != Phase::body) {
-        std::memcpy(at, line.phase == Phase::prolog ? "prolog" : "epilog", 6);
-        shown_bytecode_offset_ = none;
-      } else if (bytecode_offset_ != shown_bytecode_offset_) {
-        shown_bytecode_offset_ = bytecode_offset_;
-        if (bytecode_offset_ == none) {
-          *at = '-';
-        } else {
-          std::memcpy(at, bytecode_prefix_, 3);
-          at = put_hex(at + 3, bytecode_offset_, std::max(4U, hex_digits(bytecode_offset_)));
-          std::memset(at, ' ', 8);
-          end = std::max(end, at + 1);
-        }
-      }
-      at = end;
+    char* const low_digits = start + bytes_at_ - 4;
+    char* end = start + margin_size_;
+    std::memcpy(start, margin_.data(), margin_.size());
+    low_digits[0] = digits[address >> 4 & 15];
+    low_digits[1] = digits[address & 15];
+    if ((line.phase != Phase::body || bytecode_offset_ != shown_bytecode_offset_) &&
+        origin_at_ != 0) {
+      end = put_origin(start + origin_at_, line.phase, end);
     }
-    return paint(at, palette_.reset);
+    if (bytes_width_ == 0) return end;
+    std::array<char, 40> text;
+    return put_field(start + bytes_at_, bytes_width_,
+                     {text.data(), put_bytes(text.data(), listing_->bytes_of(line))}, end);
   }
 
-  void write_instruction(const ListingLine& line) {
-    Text& out = *out_;
+  char* put_origin(char* field, Phase phase, char* end) {
+    shown_bytecode_offset_ = phase == Phase::body ? bytecode_offset_ : none;
+    if (phase != Phase::body) {
+      std::memcpy(field, phase == Phase::prolog ? "prolog" : "epilog", 6);
+    } else if (bytecode_offset_ == none) {
+      *field = '-';
+    } else {
+      std::array<char, 16> text;
+      std::memcpy(text.data(), bytecode_prefix_, 3);
+      const unsigned digits = std::max(4U, hex_digits(bytecode_offset_));
+      put_short_hex(&text[3], bytecode_offset_, digits);
+      if (digits > 4) return put_field(field, origin_width, {text.data(), 3 + digits}, end);
+      std::memcpy(field, text.data(), 3 + 4);
+    }
+    return end;
+  }
+
+  void write_instruction(const ListingLine& line, Text& out) {
     const Encoding& encoding = *line.instruction.encoding;
-    line_start_ = out.size();
-    char* at = put_margin(out.reserve(line_room), line);
+    line_start_ = out.size() + margin_escapes_;
+    char* const at = put_margin(out.reserve(line_room), line);
     if (encoding.flow == Flow::undecoded) [[unlikely]] {
-      at = put(paint(at, palette_.fault), "(bad)   ");
-      return out.commit(paint(put_bytes(at, listing_->bytes_of(line)), palette_.reset));
+      out.commit(at);
+      return write_undecoded(line);
     }
-    at = put_padded(at, encoding.mnemonic());
-    const bool has_operands =
-        encoding.text_end > encoding.mnemonic_end || encoding.hole != Hole::none;
-    const size_t gap = mnemonic_width - std::min<size_t>(encoding.mnemonic_end, mnemonic_width - 1);
-    std::memset(at, ' ', mnemonic_width);
-    out.commit(put_padded(at + (has_operands ? gap : 0), encoding.before_hole()));
+    out.commit(put_padded(at, encoding.in_columns_before_hole()));
     if (encoding.hole != Hole::none) {
       if (!line.target_is_hole || !write_reference(line)) {
         spell_hole(line.instruction, listing_->instruction_set, out);
       }
       out.commit(put_padded(out.reserve(line_room), encoding.after_hole()));
+      if (line.literal != none) spell_literal(listing_->literals[line.literal], out << "  ; = ");
+      if (line.target_is_hole) return;
     }
-    if (line.target_is_hole) return;
     if ((line.target && !line.named_again) || line.refers_to != none) {
       out << "  ; ";
       write_reference(line);
     } else if (line.jump_table != none) {
       write_cases(listing_->jump_tables[line.jump_table]);
     }
+  }
+
+  void write_undecoded(const ListingLine& line) {
+    paint(palette_.fault);
+    *out_ << "(bad)   " << to_hex(listing_->bytes_of(line));
+    paint(palette_.reset);
   }
 
   // Returns false if there is neither a name nor a label.
@@ -378,11 +403,17 @@ class TextWriter final : public ListingWriter {
   Text* out_ = nullptr;
   SlotNames slots_;
   unsigned address_digits_ = 0;
-  bool has_origins_ = false;
+  std::array<char, 64> margin_ = {};
+  uint64_t margin_page_ = 0;  // the address in it, without its last two digits
+  size_t address_at_ = 0;
+  size_t bytes_at_ = 0;
+  size_t origin_at_ = 0;  // 0 if there is no such column
+  size_t margin_size_ = 0;
+  size_t margin_escapes_ = 0;
   size_t state_column_ = 0;
   size_t line_start_ = 0;
-  std::span<const RegionMark> marks_;  // those still to come
-  uint32_t next_marked_line_ = none;
+  std::span<const RegionMark> marks_;         // those still to come
+  const ListingLine* next_marked_ = nullptr;  // the line of the first of them, or the end
   uint32_t bytecode_offset_ = none;
   uint32_t shown_bytecode_offset_ = none;
   SourceSpan shown_span_;

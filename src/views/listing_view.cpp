@@ -15,6 +15,11 @@ void SlotNames::spell(const GcMap& gc, const Cpu& cpu) {
   text_.reserve(Encoding::text_slack);
 }
 
+void spell_literal(const Bytes& literal, Text& out) {
+  out << "0x";
+  for (size_t at = literal.size(); at-- > 0;) out << HexDigits{literal.u8(at), 2};
+}
+
 void spell_variable(const Variable& variable, Text& out) {
   if (!variable.name.empty()) {
     out << Printable{variable.name};

@@ -31,7 +31,7 @@ inline char* put(char* at, std::string_view text) {
 
 // For text with Encoding::text_slack readable bytes after it. One fixed block takes no branch.
 inline char* put_padded(char* at, std::string_view text) {
-  constexpr size_t block = 48;
+  constexpr size_t block = 48;  // longer than nearly every instruction
   if (text.size() > block) [[unlikely]] {
     return put(at, text);
   }
@@ -79,6 +79,9 @@ class SlotNames {
   Text text_;
   std::vector<uint32_t> ends_;
 };
+
+// As one hexadecimal number.
+void spell_literal(const Bytes& literal, Text& out);
 
 // Its name, or "arg1" or "loc0".
 void spell_variable(const Variable& variable, Text& out);

@@ -93,6 +93,16 @@ TEST(Disasm, ShowsSourceLinesAndVariables) {
   EXPECT_TRUE(contains(text, " this=rdi count=rsi\n"));
 }
 
+TEST(Disasm, ShowsALiteralThatFollowsItsMethod) {
+  const Outcome outcome = aotscope({"disasm", shop_sample("net10-linux-arm64"), "Cart.Discount"});
+  EXPECT_TRUE(contains(outcome.out, "; = 0x3fee666666666666"));  // 0.95
+}
+
+TEST(Disasm, OutputIsTheSameForAnyNumberOfThreads) {
+  EXPECT_EQ(aotscope({"disasm", shop_sample(), "-j", "1"}).out,
+            aotscope({"disasm", shop_sample(), "-j", "4"}).out);
+}
+
 TEST(Disasm, ACallShowsItsSafepoint) {
   const Json gc = aotscope({"gcinfo", shop_sample(), "Total(IPriced", "--json"}).records().at(0);
   std::vector<std::pair<uint64_t, size_t>> wanted;
