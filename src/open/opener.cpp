@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "art/open.h"
 #include "container/elf.h"
 #include "native/open.h"
 #include "nativeaot/open.h"
@@ -24,6 +25,7 @@ bool is_native_container(Bytes file) {
 
 // Null if the file holds no managed code.
 ImagePtr open_managed(const Input& input, Environment environment) {
+  if (ImagePtr image = art::open(input, environment)) return image;
   if (!is_native_container(input.bytes)) return nullptr;
   ImagePtr image;
   if (PeFile::has_signature(input.bytes)) image = r2r::open_pe(input, environment);
@@ -39,6 +41,9 @@ ImagePtr open_managed(const Input& input, Environment environment) {
 [[noreturn]] void refuse(Bytes file) {
   if (file.empty()) throw_unusable("the file is empty");
   if (is_webassembly(file)) throw_unusable("is a WebAssembly module, which is not supported");
+  if (file.chars().starts_with("dex\n") || file.chars().starts_with("PK\3\4")) {
+    throw_unusable("is bytecode or an archive; an app's machine code is in its .odex or .oat file");
+  }
   if (is_native_container(file))
     throw_unusable("is a native program or library, with no managed code");
   throw_unusable("is not a .NET or Android image: it is no PE, ELF or Mach-O file");

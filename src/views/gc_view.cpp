@@ -13,7 +13,11 @@ void print_gc_maps(const Selection& selection, const ViewOptions& options, Diagn
   const Image& image = selection.image();
   print_methods(selection, options.jobs, diagnostics, output, [&]() -> MethodPrinter {
     return [&, map = GcMap()](const Method& method, std::string_view name, Text& out) mutable {
-      if (!image.gc_map(method, map)) map.clear();
+      if (!image.gc_map(method, map)) {
+        // Beside dex methods, code without stack maps is a thunk, which has no frame.
+        if (image.identity().bytecode == Bytecode::dex) return;
+        map.clear();
+      }
       if (options.json) {
         write_method_fields(image, method, name, out << '{');
         write_gc_map_json(map, image.cpu(), out);
