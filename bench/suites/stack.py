@@ -24,7 +24,8 @@ def running(program: Path, threads: int, depth: int, megabytes: int) -> Iterator
     """Yields the id of a process whose threads are all parked."""
     command = [str(shutil.which("dotnet")), str(program), *map(str, (threads, depth, megabytes))]
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, env={}, stdin=pipe, stdout=pipe) as process:
+    empty: dict[str, str] = {}  # a dump holds its process's environment
+    with subprocess.Popen(command, env=empty, stdin=pipe, stdout=pipe) as process:
         if process.stdout is None or process.stdout.readline() != b"ready\n":
             raise Skip("the sample did not start")
         yield str(process.pid)
@@ -48,7 +49,8 @@ def print_stops(context: Context, program: Path) -> None:
     """createdump holds a process for nearly all of its run; aotscope says for how long it did."""
     with running(program, 15, 12, 0) as pid:
         theirs = median_seconds(createdump(context, pid, context.scratch / "dump"), None, 3)
-        for flags in ([], ["--roots"]):
+        variants: list[list[str]] = [[], ["--roots"]]
+        for flags in variants:
             runs = [context.records("stack", "--pid", pid, *flags)[0] for _ in range(9)]
             ours = statistics.median(run["stopped_microseconds"] for run in runs) / 1e6
             print(

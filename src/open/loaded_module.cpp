@@ -32,7 +32,9 @@ std::unique_ptr<LoadedModule> LoadedModule::open(ModuleFile file, bool is_origin
 std::unique_ptr<LoadedModule> LoadedModule::open(const MappedFile& file, Environment environment) {
   if (const Input* original = file.original()) return open({*original}, true, environment);
   try {
-    return open(file.copy(), false, environment);
+    std::unique_ptr<LoadedModule> module = open(file.copy(), false, environment);
+    if (module) module->loaded_elf_ = file.loaded_elf();
+    return module;
   } catch (const Error&) {
     return nullptr;
   }
@@ -84,7 +86,7 @@ const Image* LoadedModule::managed_image() const {
     const auto open = [&](const auto& container) -> ImagePtr {
       return nativeaot::NativeAotImage::open(file_.input, container, environment_);
     };
-    return std::visit(open, container_);
+    return loaded_elf_ ? open(*loaded_elf_) : std::visit(open, container_);
   });
 }
 

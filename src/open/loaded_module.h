@@ -55,7 +55,8 @@ class LoadedModule {
   ModuleFile file_;
   bool is_original_;
   std::variant<ElfFile, PeFile> container_;
-  // The zeros in a copy are no damage to tell of.
+  std::optional<ElfFile> loaded_elf_;  // only without the original
+                                       // The zeros in a copy are no damage to tell of.
   mutable Diagnostics unheard_;
   Environment environment_;
   Lazy<ImagePtr> managed_;

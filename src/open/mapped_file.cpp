@@ -171,6 +171,15 @@ std::optional<Input> MappedFile::find_original() const {
                          .key = key});
 }
 
+std::optional<ElfFile> MappedFile::loaded_elf() const {
+  const Mapping* header = mapping_with_header();
+  const auto read = [&](ProcessAddress address) {
+    return process_.memory->piece_at(address, UINT32_MAX);
+  };
+  if (header == nullptr || !ElfFile::has_signature(read(header->start))) return std::nullopt;
+  return ElfFile(header->start, read);
+}
+
 ModuleFile MappedFile::copy() const {
   const Mapping* header = mapping_with_header();
   if (header == nullptr || !has_module_signature(process_.memory->read_some(header->start, 4)))

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/lazy.h"
+#include "container/elf.h"
 #include "image/resolver.h"
 #include "process/modules.h"
 #include "process/process.h"
@@ -24,6 +25,8 @@ class MappedFile {
   const Input* original() const;
   // What the dump holds of it: laid out as the file is, or by address for a whole module.
   ModuleFile copy() const;
+  // An ELF module as it lies in the dump, with its pointers relocated and its zeroed data filled.
+  std::optional<ElfFile> loaded_elf() const;
 
  private:
   std::optional<Input> find_original() const;

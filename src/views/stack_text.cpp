@@ -83,7 +83,7 @@ class TextWriter {
   }
 
   void write_exception_title(const ThrownException& exception) {
-    out_ << palette_.type << Printable{exception.type.empty() ? "exception" : exception.type}
+    out_ << palette_.type << Printable{exception.type.empty() ? "(unknown type)" : exception.type}
          << palette_.reset;
     if (exception.message) out_ << ": " << Printable{*exception.message};
     out_ << '\n';

@@ -214,22 +214,29 @@ TEST_F(NativeProcess, ModuleOfAnotherBuildIsRefusedAndTheRightOneIsFoundById) {
 class Bakery : public testing::Test {
  protected:
   // Returns the command that runs it.
-  std::vector<std::string> build() const {
+  std::vector<std::string> build(bool ahead_of_time = false) const {
     folder.add("src/Bakery.cs", source);
     const std::string project =
         folder.add("src/Bakery.csproj",
                    test::read_file(test::source_path("tests/samples/stack/Bakery.csproj")));
-    const Outcome outcome = test::run({"dotnet", "build", project, "-c", "Release", "-o",
-                                       folder.path() + "/app", "--disable-build-servers"});
+    std::vector<std::string> command = {
+        "dotnet", "publish", project, "-o", folder.path() + "/app", "--disable-build-servers"};
+    if (ahead_of_time)
+      command.emplace_back("-p:PublishAot=true;UseAppHost=true;UseCurrentRuntimeIdentifier=true");
+    const Outcome outcome = test::run(command);
     if (outcome.status != 0) throw std::runtime_error(outcome.out);
+    if (ahead_of_time) return {folder.path() + "/app/Bakery"};
     return {"dotnet", folder.path() + "/app/Bakery.dll"};
   }
 
   // Has the runtime write a dump as the program dies.
-  std::string crash(const std::vector<std::string>& command, const std::string& how) const {
+  std::string crash(const std::vector<std::string>& command, const std::string& how,
+                    std::vector<std::string> variables = {}) const {
     std::string dump = folder.path() + "/dump";
-    Child child(command, {"DOTNET_DbgEnableMiniDump=1", "DOTNET_DbgMiniDumpName=" + dump,
-                          "TMPDIR=" + folder.path()});
+    variables.insert(variables.end(),
+                     {"DOTNET_DbgEnableMiniDump=1", "DOTNET_DbgMiniDumpName=" + dump,
+                      "TMPDIR=" + folder.path()});
+    Child child(command, variables);
     EXPECT_EQ(child.read_line(), "ready");
     child.await_sleep();
     child.write_line(how);
@@ -318,6 +325,41 @@ TEST_F(Bakery, DumpsSayWhyItDied) {
   const std::string text = aotscope({"stack", crash(command, "overflow")}).out;
   EXPECT_TRUE(contains(text.substr(0, text.find("Process")), "StackOverflowException"));
   EXPECT_TRUE(contains(text.substr(text.find("Bakery.Program.Rise(int)"), 400), "more times"));
+}
+
+TEST_F(Bakery, BuiltWithNativeAotHasItsExceptionsRootsAndCrashRecord) {
+  REQUIRE_PROGRAM("dotnet");
+  const std::vector<std::string> command = build(true);
+  // The runtime looks for createdump beside the program.
+  const std::string copy = R"sh(root=$(dirname "$(realpath "$(command -v dotnet)")")
+      cp "$(find "$root/shared" -name createdump | sort -V | tail -n 1)" "$0")sh";
+  ASSERT_EQ(test::run({"sh", "-c", copy, folder.path() + "/app"}).status, 0);
+  const std::string dump =
+      crash(command, "throw", {"DOTNET_DbgMiniDumpType=4", "DOTNET_GCHeapHardLimit=0x2000000"});
+  const Json document = Json::parse(aotscope({"stack", dump, "--json", "--roots"}).out);
+  EXPECT_EQ(document["failure"].text(), "unhandled exception");
+  const Json exception = document["threads"].items().at(0)["exception"];
+  EXPECT_EQ(exception["type"].text(), "System.InvalidOperationException");
+  EXPECT_EQ(exception["message"].text(), "Cannot bake a dozen loaves");
+  EXPECT_EQ(find_by_name(exception["inner"]["frames"], "TakeOrder")["line"].number(),
+            line_of("parse"));
+
+  int handlers = 0;
+  for (const Json& thread : document["threads"].items()) {
+    if (!contains(names_of(thread, "managed"), "InCatch")) continue;
+    EXPECT_EQ(thread["exception"]["message"].text(), "burnt in the left oven");
+    EXPECT_EQ(find_by_name(thread["frames"], "InCatch")["funclet"].text(), "catch");
+    EXPECT_TRUE(contains(variables_of(find_by_name(thread["frames"], "InCatch")), ":Bakery.Loaf"));
+    ++handlers;
+  }
+  EXPECT_EQ(handlers, 1);
+
+  // A full dump holds the whole program.
+  test::write_file(command.front(), "");
+  const Outcome alone = aotscope({"stack", dump});
+  EXPECT_EQ(alone.status, 0);
+  EXPECT_TRUE(contains(alone.out, "System.InvalidOperationException: Cannot bake"));
+  EXPECT_TRUE(contains(alone.out, "Bakery.Program.TakeOrder(string)"));
 }
 
 }  // namespace

@@ -78,7 +78,7 @@ static unsafe class Program
         }
         catch (TimeoutException)
         {
-            return Park() + rye.Grams; // catch
+            return Park() + Weigh(rye); // catch
         }
     }
 
@@ -127,6 +127,9 @@ static unsafe class Program
         air[0] = height;
         return Rise(height + 1) + air[0];
     }
+
+    [MethodImpl(NoInlining)]
+    static int Weigh(Loaf loaf) => loaf.Grams;
 
     [DllImport("libc")]
     static extern nuint strlen(nint text);
