@@ -81,7 +81,8 @@ struct Encoding {
 struct Instruction {
   const Encoding* encoding = nullptr;
   // The immediate, or the offset of the lowest byte touched from `base` before any step. If `base`
-  // is the pc, as in a direct call or jump, this is the address itself.
+  // is the pc, as in a direct call or jump, this is the address itself. With a hole, it is the
+  // hole's.
   int64_t value = 0;
 
   const Encoding* operator->() const { return encoding; }

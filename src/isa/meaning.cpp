@@ -139,10 +139,10 @@ class Reader {
     } else {
       read_arithmetic();
     }
-    // `mov eax, <address>`. The other instructions that can hold an address need their own value.
-    if (set_ == InstructionSet::x86 && out_.operation == Operation::set && name_ == "mov" &&
+    // The immediate of `mov eax, ...` or of a push may be an address.
+    if (set_ == InstructionSet::x86 && memory_ == nullptr && is_one_of(name_, {"mov", "push"}) &&
         disassembly_.fields[0].size == 4) {
-      set_hole(Hole::absolute, second_.text);
+      set_hole(Hole::absolute, last_.text);
       set_field(disassembly_.fields[0]);
     }
   }

@@ -30,6 +30,7 @@ struct ListingLine {
   LiveSetId safepoint = none;  // when it returns, for a call
   Phase phase = Phase::body;
   bool is_data = false;
+  bool relocated = false;       // its hole has a base relocation, and its value is now relative too
   bool target_is_hole = false;  // the target or the line referred to is what its hole stands for
   bool named_again = false;     // a later line uses its result, and has the same target
 

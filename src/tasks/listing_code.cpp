@@ -186,7 +186,8 @@ void CodeReader::link_line(uint32_t index) {
   line.target_is_hole = true;
   Rva address(line.instruction.value);
   if (encoding.hole == Hole::absolute) {
-    if (encoding.operation != Operation::set) return;
+    const bool is_pushed = encoding.step != 0;
+    if (encoding.operation != Operation::set && !is_pushed) return;
     address = image_.relocation_target(method.address_at(line.offset) + encoding.hole_offset)
                   .value_or(Rva(UINT64_MAX));
   }

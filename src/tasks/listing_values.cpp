@@ -92,6 +92,14 @@ Value ValueTracker::named_address(uint32_t index, uint64_t address) {
   return {Kind::address, index, address};
 }
 
+std::optional<Rva> ValueTracker::relocate(uint32_t index) {
+  ListingLine& line = lines_[index];
+  const auto address = image_.relocation_target(address_of(index) + line.instruction->hole_offset);
+  if (address) line.instruction.value = static_cast<int64_t>(address->value);
+  line.relocated = address.has_value();
+  return address;
+}
+
 void ValueTracker::pass_name(uint32_t from, uint32_t to) {
   lines_[to].target = lines_[from].target;
   if (from != to) lines_[from].named_again = true;
@@ -103,7 +111,7 @@ Value ValueTracker::set(uint32_t index, const Value& base) {
   if (instruction->hole == Hole::page) return {Kind::page, index, value};
   if (instruction->hole == Hole::immediate) return {Kind::number, index, value};
   if (instruction->hole == Hole::absolute) {
-    const auto address = image_.relocation_target(address_of(index) + instruction->hole_offset);
+    const auto address = relocate(index);
     return address ? named_address(index, address->value) : Value{};
   }
   if (instruction->width != cpu_.pointer_size || base.kind == Kind::pushed_pc) return {};
@@ -146,7 +154,7 @@ Value ValueTracker::access(uint32_t index, const Value& base) {
   const Instruction instruction = line.instruction;
   const auto offset = static_cast<uint64_t>(instruction.value);
   if (instruction->hole == Hole::absolute) {
-    const auto cell = image_.relocation_target(address_of(index) + instruction->hole_offset);
+    const auto cell = relocate(index);
     return cell ? access_cell(index, base, *cell) : Value{};
   }
   if (instruction->index != no_register) {

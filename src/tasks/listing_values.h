@@ -81,6 +81,7 @@ class ValueTracker {
   Value access_cell(uint32_t index, const Value& base, Rva cell);
   void transfer(uint32_t index, const Value& destination);
   Value named_address(uint32_t index, uint64_t address);
+  std::optional<Rva> relocate(uint32_t index);
   void pass_name(uint32_t from, uint32_t to);
   Rva address_of(uint32_t index) const { return method_.address_at(lines_[index].offset); }
 

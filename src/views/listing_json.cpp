@@ -93,6 +93,7 @@ class JsonWriter final : public ListingWriter {
     } else if (line.target_is_hole && line.target) {
       out << name_.view().substr(1, name_.size() - 2);
     } else {
+      if (line.relocated) out << "rel ";
       spell_hole(line.instruction, listing_->instruction_set, out);
     }
   }

@@ -277,6 +277,7 @@ class TextWriter final : public ListingWriter {
     out.commit(put_padded(at, encoding.in_columns_before_hole()));
     if (encoding.hole != Hole::none) {
       if (!line.target_is_hole || !write_reference(line)) {
+        if (line.relocated) out << "rel ";
         spell_hole(line.instruction, listing_->instruction_set, out);
       }
       out.commit(put_padded(out.reserve(line_room), encoding.after_hole()));

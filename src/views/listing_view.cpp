@@ -34,15 +34,18 @@ void spell_variable(const Variable& variable, Text& out) {
 void print_listings(const Selection& selection, const ViewOptions& options, bool with_bytes,
                     Diagnostics& diagnostics, Output& output) {
   const Image& image = selection.image();
-  print_methods(selection, options.jobs, diagnostics, output, [&]() -> MethodPrinter {
-    const std::shared_ptr<ListingWriter> writer =
-        options.json ? make_json_writer(image, with_bytes)
-                     : make_text_writer(image, options.palette, with_bytes);
-    return [writer, lister = std::make_shared<Lister>(image, diagnostics)](
-               const Method& method, std::string_view name, Text& out) {
-      writer->write(lister->list(method), name, out);
-    };
-  });
+  // Each thread has its own megabytes of encodings, and one thread writes all the output.
+  constexpr unsigned most_jobs = 8;
+  print_methods(selection, std::min(options.jobs, most_jobs), diagnostics, output,
+                [&]() -> MethodPrinter {
+                  const std::shared_ptr<ListingWriter> writer =
+                      options.json ? make_json_writer(image, with_bytes)
+                                   : make_text_writer(image, options.palette, with_bytes);
+                  return [writer, lister = std::make_shared<Lister>(image, diagnostics)](
+                             const Method& method, std::string_view name, Text& out) {
+                    writer->write(lister->list(method), name, out);
+                  };
+                });
 }
 
 }  // namespace aotscope

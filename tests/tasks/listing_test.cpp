@@ -129,6 +129,19 @@ TEST(Listing, X86ReadsItsPcWithACall) {
   EXPECT_EQ(calls_in(Arch::x86, "e800000000 5d ff9503100000"), (Names{"?", "A"}));
 }
 
+TEST(Listing, RelocatedX86AddressesAreRelative) {
+  // push <the ret>; mov eax, [0x403000]; push 0x403000; ret
+  TinyImage image(Arch::x86, "680f104000 a100304000 6800304000 c3");
+  image.relocations = {{0x1001, 0x100f}, {0x1006, 0x3000}};
+  EXPECT_TRUE(contains(text_of(image),
+                       "push    L1\n  1005  mov     eax, [rel 0x3000]\n"
+                       "  100a  push    0x403000\nL1:\n"));
+}
+
+TEST(Listing, ThePcIsNoRegisterToRemember) {
+  EXPECT_TRUE(contains(text_of(TinyImage(Arch::arm, "41f6bc7f")), "movw    pc, #0x1fbc"));
+}
+
 TEST(Listing, AThunkHasItsCellsName) {
   TinyImage image(Arch::x64, "e801000000 c3  33c0 ff25fa0f0000");
   image.method.size = 6;
