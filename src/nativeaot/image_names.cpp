@@ -74,7 +74,11 @@ Target NativeAotImage::target_at(Rva address) const {
         target_names_.get([&] { return std::make_unique<NameCache>(methods().size()); });
     return {Target::Kind::method, names->get(index, [&](Text& out) { spell_name(method, out); })};
   }
-  if (const Target data = data_names().target_at(address)) return data;
+  const Segment* segment = executable_->memory().segment_at(address);
+  if (segment == nullptr) return {};
+  if (!segment->executable) {
+    if (const Target data = data_names().target_at(address)) return data;
+  }
   // The rest is native: another image's function, or one of the runtime's or the compiler's
   // helpers.
   std::string_view name = executable_->import_at(address);

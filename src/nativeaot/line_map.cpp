@@ -4,6 +4,28 @@
 
 namespace aotscope::nativeaot {
 
+namespace {
+
+// An offset for each document, then their paths, with nothing between them. A damaged offset gives
+// an empty path, which only the methods that use it suffer from.
+std::vector<SourceFile> read_documents(Bytes section) {
+  std::vector<SourceFile> documents;
+  uint64_t table_end = section.size();
+  uint64_t bytes_left = section.size();  // so that overlapping paths cannot multiply
+  for (uint64_t at = 0; at + 4 <= table_end; at += 4) {
+    const uint32_t start = section.u32(at);
+    SourceFile& document = documents.emplace_back();
+    if (start < at + 4 || start >= section.size()) continue;
+    table_end = std::min<uint64_t>(table_end, start);
+    const std::string_view rest = section.clipped(start, bytes_left).chars();
+    document.path = rest.substr(0, rest.find('\0'));
+    bytes_left -= document.path.size();
+  }
+  return documents;
+}
+
+}  // namespace
+
 const LineMap::Index& LineMap::index() const {
   return index_.get([&] {
     Index index;
@@ -14,15 +36,7 @@ const LineMap::Index& LineMap::index() const {
     });
     std::ranges::sort(index.entries, {}, &Entry::method);
 
-    // An offset for each document, then their paths in the same order.
-    const Bytes documents = module_.section_bytes(SectionId::line_documents);
-    uint64_t end_of_previous = 0;
-    for (uint64_t at = 0; !documents.empty() && at < documents.u32(0); at += 4) {
-      const uint32_t start = documents.u32(at);
-      if (start < end_of_previous) documents.fail(at, "two paths overlap");
-      index.documents.push_back({.path = std::string(documents.c_string(start))});
-      end_of_previous = start + index.documents.back().path.size();
-    }
+    index.documents = read_documents(module_.section_bytes(SectionId::line_documents));
     return index;
   });
 }
@@ -45,7 +59,9 @@ void LineMap::rows(const Method& method, std::vector<SourceRow>& out) const {
       document = next();
       step = next();
     }
-    if (document >= documents.size()) cursor.fail("no such document");
+    if (document >= documents.size() || documents[document].path.empty()) {
+      cursor.fail("no such document");
+    }
     if (step > method.size - row.offset || i > method.size) {
       cursor.fail("a line lies outside its method");
     }

@@ -77,6 +77,16 @@ TEST_F(SyntheticNativeAot, GivesBuiltInLinesOnlyToTheirOwnMethod) {
   EXPECT_TRUE(rows.empty());
 }
 
+TEST_F(SyntheticNativeAot, KeepsTheLinesOfOtherDocumentsIfOneIsDamaged) {
+  Program program(Arch::x64, 26);
+  program.at(Program::line_documents + 4).u32(0xfffffff0);
+  program.at(Program::line_row_count).u32(1);  // leaves out the row in that document
+  const OpenImage image(save(program));
+  std::vector<SourceRow> rows;
+  image->source_map()->rows(image->methods()[0], rows);
+  EXPECT_EQ(span_at(rows, 0).file->path, "Crane.cs");
+}
+
 TEST_F(SyntheticNativeAot, ReportsADamagedMethodAndListsTheOthers) {
   Program program(Arch::x64, 16);
   program.at(Program::record_of(5)).u8(0xff);

@@ -138,8 +138,8 @@ void SyntheticProgram::write_maps() {
   hash_table(0x2380).number(1).number(2).number(0).number(0).number(10);
   number(0).number(1).number(8).number(-3);
   end_section(328, 0x2380);
-  at(0x2400).u32(8).u32(17).text("Crane.cs\0Hook.cs\0"sv);
-  end_section(329, 0x2400);
+  at(line_documents).u32(8).u32(17).text("Crane.cs\0Hook.cs\0"sv);
+  end_section(329, line_documents);
 }
 
 void SyntheticProgram::write_dehydrated_data() {

@@ -18,6 +18,8 @@ struct SyntheticProgram : Blob {
   static constexpr uint32_t funclet_offset = 0x18;
   static constexpr uint32_t header = 0x2000;
   static constexpr uint32_t array_element_field = 0x2271;
+  static constexpr uint32_t line_row_count = 0x238f;
+  static constexpr uint32_t line_documents = 0x2400;
   static constexpr uint32_t dehydrated = 0x2500;
   static constexpr uint32_t crane_type = 0x3000;
   static constexpr uint32_t string = 0x3048;
