@@ -28,7 +28,9 @@ def random_addresses(context: Context, program: Path, count: int) -> list[str]:
     return [hex(int(m["address"], 16) + chance.randrange(m["size"])) for m in chosen]
 
 
-def with_debug_file(context: Context, name: str, original: Path, debug: Path) -> Iterator[Comparison]:
+def with_debug_file(
+    context: Context, name: str, original: Path, debug: Path
+) -> Iterator[Comparison]:
     # A copy has no debug file beside it.
     program = Path(shutil.copy(original, context.scratch / name))
     addresses = random_addresses(context, program, 1_000_000)
@@ -44,7 +46,8 @@ def with_debug_file(context: Context, name: str, original: Path, debug: Path) ->
     yield Comparison(
         f"{name}: one address with its line", [*ours, one], [[*llvm, one], [*gnu, one]], at_least=3
     )
-    yield Comparison(f"{name}: one name, stripped", [*stripped, one], [["cat", os.devnull]], at_most=8)
+    nothing: Command = ["cat", os.devnull]
+    yield Comparison(f"{name}: one name, stripped", [*stripped, one], [nothing], at_most=8)
     objdump: Command = [require("objdump"), "-d", program]
     listing: Command = [context.aotscope, "disasm", program]
     yield Comparison(f"{name}: listing", listing, [objdump], at_least=10)
