@@ -14,6 +14,7 @@ struct ExportJob {
   ProcessAddress load_address;  // of the image's address 0
   Diagnostics& diagnostics;
   Output& output;
+  const Image* native_part = nullptr;  // see open/native_part.h
 };
 
 void export_perf_map(const ExportJob& job);
