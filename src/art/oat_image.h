@@ -37,7 +37,7 @@ class OatImage final : public Image, public DexHolder {
   const SourceMap* source_map() const override { return &source_; }
 
   Target target_at(Rva address) const override;
-  Target callee_at(const Method& method, uint32_t return_offset) const;
+  Target callee_at(const Method& method, uint32_t return_offset) const override;
   Target thread_field(uint32_t offset) const override { return thread_fields().at(offset); }
   std::vector<Table> tables() const override;
   void check_tables(const FaultSink& report) const override;

@@ -18,6 +18,14 @@ struct Limits {
   static constexpr uint64_t code_span = uint64_t{4} << 30;
   // How many times its file's size an image's methods may add up to, as they can share bodies.
   static constexpr uint64_t code_sharing = 64;
+  // Bytes in one method's debug info, fixups or clauses, and in its GC info. Methods can share
+  // these.
+  static constexpr uint64_t method_table_bytes(uint64_t code_length) {
+    return (4 << 10) + 64 * code_length;
+  }
+  static constexpr uint64_t gc_info_bytes(uint64_t code_length) {
+    return (64 << 10) + 512 * code_length;
+  }
   // Assemblies in one composite image.
   static constexpr size_t components = 1 << 16;
   // Bytes of remembered names in one table, beyond a kilobyte for each thing named.

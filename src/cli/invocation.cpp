@@ -113,6 +113,7 @@ Invocation::Invocation(CommonOptions options)
       output_(options_.output.empty() || options_.output == "-"
                   ? std::make_unique<FileOutput>()
                   : std::make_unique<FileOutput>(options_.output)) {
+  for (const std::string& path : options_.search.symbol_paths) protect_input(path);
   remove_on_fatal_signal(output_->temporary_path());
   // More threads than this gain nothing, and each one holds buffers.
   const unsigned most_jobs = 4 * available_cpus();

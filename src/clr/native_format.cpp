@@ -44,12 +44,17 @@ std::optional<Cursor> NativeArray::find(uint32_t index) const {
 NativeHashtable::NativeHashtable(Bytes bytes, uint64_t start) : bytes_(bytes) {
   Cursor cursor(bytes, start);
   const uint8_t header = cursor.u8();
-  const unsigned width = offset_width(cursor, header);
+  offset_width_ = offset_width(cursor, header);
   if (header >> 2 > 31) cursor.fail("too many buckets");
-  // The buckets adjoin, so the first and the last offsets bound all the entries.
-  const uint64_t buckets = cursor.position();
-  entries_ = buckets + read_offset(bytes, buckets, 0, width);
-  end_ = buckets + read_offset(bytes, buckets, uint64_t{1} << (header >> 2), width);
+  buckets_ = cursor.position();
+  bucket_count_ = uint64_t{1} << (header >> 2);
+  cursor.checked_count(bucket_count_ + 1, offset_width_);
+}
+
+uint64_t NativeHashtable::bucket_start(uint64_t bucket) const {
+  const uint64_t start = buckets_ + read_offset(bytes_, buckets_, bucket, offset_width_);
+  bytes_.require(start, 0);
+  return start;
 }
 
 }  // namespace aotscope::clr

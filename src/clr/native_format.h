@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <exception>
 #include <optional>
 #include <vector>
 
 #include "base/cursor.h"
+#include "base/error.h"
 
 // NativeFormat is the encoding that ReadyToRun and NativeAOT share for sparse arrays and hash
 // tables. It is built to be searched in place. Its integers take one to five bytes, and the count
@@ -84,14 +86,27 @@ class NativeHashtable {
   NativeHashtable() = default;
   explicit NativeHashtable(Bytes bytes, uint64_t start = 0);
 
-  // Calls visit(Cursor) for every entry, in no useful order.
+  // Calls visit(Cursor) for every entry, in no useful order. Damage costs only the rest of its
+  // bucket: the first Error, also of `visit`, is thrown when all the others have been visited.
   template <typename Visit>
   void for_each(Visit&& visit) const {
-    for (Cursor cursor(bytes_, entries_); cursor.position() < end_;) {
-      cursor.skip(1);
-      const uint64_t origin = cursor.position();
-      visit(Cursor(bytes_, origin + read_native_signed(cursor)));
+    std::exception_ptr damage;
+    uint64_t done = 0;  // buckets never overlap, so that the walk is linear
+    for (uint64_t bucket = 0; bucket < bucket_count_; ++bucket) {
+      try {
+        const uint64_t end = bucket_start(bucket + 1);
+        Cursor cursor(bytes_, std::max(done, bucket_start(bucket)));
+        done = std::max(done, end);
+        while (cursor.position() < end) {
+          cursor.skip(1);
+          const uint64_t origin = cursor.position();
+          visit(Cursor(bytes_, origin + read_native_signed(cursor)));
+        }
+      } catch (const Error&) {
+        if (!damage) damage = std::current_exception();
+      }
     }
+    if (damage) std::rethrow_exception(damage);
   }
 
   // The same in the order that the compiler wrote them, and each once. Neighbours are then alike,
@@ -99,22 +114,31 @@ class NativeHashtable {
   template <typename Visit>
   void for_each_as_stored(Visit&& visit) const {
     std::vector<uint64_t> starts(bytes_.size() / 64 + 1);
-    for_each([&](const Cursor& entry) {
-      // A stray entry is visited at the end of the bytes, where reading it fails.
-      const uint64_t at = std::min<uint64_t>(entry.position(), bytes_.size());
-      starts[at / 64] |= uint64_t{1} << at % 64;
-    });
+    std::exception_ptr damage;
+    try {
+      for_each([&](const Cursor& entry) {
+        // A stray entry is visited at the end of the bytes, where reading it fails.
+        const uint64_t at = std::min<uint64_t>(entry.position(), bytes_.size());
+        starts[at / 64] |= uint64_t{1} << at % 64;
+      });
+    } catch (const Error&) {
+      damage = std::current_exception();
+    }
     for (size_t word = 0; word < starts.size(); ++word) {
       for (uint64_t bits = starts[word]; bits != 0; bits &= bits - 1) {
         visit(Cursor(bytes_, word * 64 + std::countr_zero(bits)));
       }
     }
+    if (damage) std::rethrow_exception(damage);
   }
 
  private:
+  uint64_t bucket_start(uint64_t bucket) const;
+
   Bytes bytes_;
-  uint64_t entries_ = 0;
-  uint64_t end_ = 0;
+  uint64_t buckets_ = 0;
+  uint64_t bucket_count_ = 0;
+  unsigned offset_width_ = 1;
 };
 
 }  // namespace aotscope::clr

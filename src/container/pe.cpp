@@ -106,9 +106,8 @@ std::vector<PeFile::Export> PeFile::exports() const {
   return exports;
 }
 
-std::vector<PeFile::BaseRelocation> PeFile::base_relocations() const {
+void PeFile::read_base_relocations(std::vector<BaseRelocation>& out) const {
   constexpr uint32_t block_header_size = 8;
-  std::vector<BaseRelocation> relocations;
   Cursor cursor(directory_bytes(Directory::base_relocations, "base relocations"));
   while (cursor.remaining() >= block_header_size) {
     const Rva page(cursor.u32());
@@ -117,11 +116,9 @@ std::vector<PeFile::BaseRelocation> PeFile::base_relocations() const {
     for (Cursor block(cursor.take(block_size - block_header_size)); block.remaining() >= 2;) {
       const uint16_t entry = block.u16();
       const auto type = static_cast<uint8_t>(entry >> 12);
-      if (type != coff::IMAGE_REL_BASED_ABSOLUTE)
-        relocations.push_back({page + (entry & 0xfff), type});
+      if (type != coff::IMAGE_REL_BASED_ABSOLUTE) out.push_back({page + (entry & 0xfff), type});
     }
   }
-  return relocations;
 }
 
 }  // namespace aotscope

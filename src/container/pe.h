@@ -84,7 +84,8 @@ class PeFile {
   std::vector<DebugEntry> debug_entries() const;
   std::vector<CodeView> codeviews() const;
   std::vector<Export> exports() const;
-  std::vector<BaseRelocation> base_relocations() const;
+  // If a block is damaged this throws, and `out` has the relocations before it.
+  void read_base_relocations(std::vector<BaseRelocation>& out) const;
 
  private:
   void read_sections(Bytes file, Bytes table, Layout layout);

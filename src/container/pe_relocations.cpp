@@ -6,7 +6,7 @@ namespace aotscope {
 namespace {
 
 enum : uint8_t { absolute_32 = 3, thumb_move_pair = 7, absolute_64 = 10 };
-constexpr unsigned type_bits = 4;
+constexpr auto by_address = &PeFile::BaseRelocation::address;
 constexpr unsigned page_bits = 12;
 
 // The 16 bits that a Thumb-2 movw or movt scatters over its two halves.
@@ -17,13 +17,13 @@ uint32_t thumb_immediate(uint32_t instruction) {
 
 }  // namespace
 
-PeRelocations::PeRelocations(const PeFile& pe) : pe_(pe) {
-  for (const PeFile::BaseRelocation& relocation : pe.base_relocations()) {
-    entries_.push_back(relocation.address.value << type_bits | relocation.type);
+PeRelocations::PeRelocations(const PeFile& pe, std::vector<PeFile::BaseRelocation> relocations)
+    : pe_(pe), entries_(std::move(relocations)) {
+  if (!std::ranges::is_sorted(entries_, {}, by_address))
+    std::ranges::sort(entries_, {}, by_address);
+  for (uint32_t i = 0; i < entries_.size(); ++i) {
+    page_starts_.resize((entries_[i].address.value >> page_bits) + 1, i);
   }
-  if (!std::ranges::is_sorted(entries_)) std::ranges::sort(entries_);
-  for (uint32_t i = 0; i < entries_.size(); ++i)
-    page_starts_.resize((entries_[i] >> (type_bits + page_bits)) + 1, i);
   page_starts_.push_back(static_cast<uint32_t>(entries_.size()));
 }
 
@@ -32,11 +32,11 @@ std::optional<Rva> PeRelocations::target_of(Rva field) const {
   if (page + 1 >= page_starts_.size()) return std::nullopt;
   const auto end = entries_.begin() + page_starts_[page + 1];
   const auto found =
-      std::lower_bound(entries_.begin() + page_starts_[page], end, field.value << type_bits);
-  if (found == end || *found >> type_bits != field.value) return std::nullopt;
+      std::ranges::lower_bound(entries_.begin() + page_starts_[page], end, field, {}, by_address);
+  if (found == end || found->address != field) return std::nullopt;
 
   const Bytes bytes = pe_.memory().try_from(field);
-  const uint8_t type = *found % (1 << type_bits);
+  const uint8_t type = found->type;
   if (!bytes.has(0, type == absolute_32 ? 4 : 8)) return std::nullopt;
   switch (type) {
     case absolute_32:

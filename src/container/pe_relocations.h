@@ -11,15 +11,17 @@ namespace aotscope {
 // Which fields of a PE image hold absolute addresses, and where those point.
 class PeRelocations {
  public:
-  explicit PeRelocations(const PeFile& pe);
+  PeRelocations(const PeFile& pe, std::vector<PeFile::BaseRelocation> relocations);
 
+  // By address.
+  const std::vector<PeFile::BaseRelocation>& all() const { return entries_; }
   std::optional<Rva> target_of(Rva field) const;
 
   static std::string_view type_name(uint8_t type);
 
  private:
   const PeFile& pe_;
-  std::vector<uint64_t> entries_;      // sorted; a field's address above its four-bit type
+  std::vector<PeFile::BaseRelocation> entries_;
   std::vector<uint32_t> page_starts_;  // where each 4 KiB page's entries start
 };
 

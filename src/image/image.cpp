@@ -6,6 +6,10 @@
 
 namespace aotscope {
 
+void spell_nameless(const Method& method, Text& out) {
+  out << "method_" << HexDigits{method.address.value};
+}
+
 Image::Image(Identity identity) : identity_(std::move(identity)) {}
 
 Image::~Image() = default;

@@ -83,6 +83,9 @@ struct Table {
 // Gets each fault that Image::check_tables finds.
 using FaultSink = std::function<void(std::string_view rule, Rva address, std::string message)>;
 
+// The stand-in for a name that is missing or damaged. It is made from the address, so it is stable.
+void spell_nameless(const Method& method, Text& out);
+
 // A file of compiled code, whichever runtime made it. Opening one reads its headers only. Every
 // query is safe from many threads, and throws Error if the table that it needs is damaged. A query
 // with an `out` parameter replaces the contents and keeps the memory.
@@ -140,6 +143,8 @@ class Image {
   virtual Target target_at(Rva address) const;
   // Names the field or entry point at an offset from the thread register.
   virtual Target thread_field(uint32_t /*offset*/) const { return {}; }
+  // Names what the call that returns to an offset calls, where only the bytecode says so.
+  virtual Target callee_at(const Method&, uint32_t /*return_offset*/) const { return {}; }
   // If the loader writes an absolute address at `field`, where that points.
   virtual std::optional<Rva> relocation_target(Rva field) const;
 

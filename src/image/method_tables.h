@@ -58,7 +58,8 @@ const Bound* bound_at(std::span<const Bound> bounds, uint32_t offset);
 
 // Where an argument or a local lives over a range of code.
 struct Variable {
-  enum class Kind : uint8_t { argument, local, hidden };
+  // `unknown` is an argument or a local of a method whose signature is missing.
+  enum class Kind : uint8_t { argument, local, hidden, unknown };
 
   OffsetRange range;
   Kind kind = Kind::local;

@@ -55,7 +55,7 @@ void NativeAotImage::spell_name(const Method& method, Text& out) const {
   });
   if (known) return;
   out.truncate(start);
-  out << "method_" << HexDigits{method.address.value};
+  spell_nameless(method, out);
 }
 
 const DataNames& NativeAotImage::data_names() const {

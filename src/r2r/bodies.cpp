@@ -27,6 +27,10 @@ uint32_t Bodies::span_of(RuntimeFunctions::Range range) const {
   if (last < start || end - start > file_.input.bytes.size() || overlaps) {
     throw_damaged("runtime function {}, at {:#x}, runs into other code", range.end - 1, last.value);
   }
+  if (file_.memory().segment_at(start) == nullptr) {
+    throw_damaged("runtime function {}, at {:#x}, is outside every section", range.first,
+                  start.value);
+  }
   return static_cast<uint32_t>(end - start);
 }
 

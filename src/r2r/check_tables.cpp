@@ -1,4 +1,5 @@
 #include "r2r/r2r_image.h"
+#include "r2r/tables.h"
 
 namespace aotscope::r2r {
 namespace {
@@ -34,7 +35,7 @@ void check_fixups(const R2rImage& image, const FaultSink& report) {
   }
   for (const Method& method : image.methods()) {
     try {
-      Imports::for_each_fixup(image.entries().fixups_of(image.entries()[method.id]),
+      Imports::for_each_fixup(image.fixups_of(method),
                               [&](ImportCell cell) { imports.address_of(cell); });
     } catch (const Error& error) {
       report("fixup", method.address, error.what());
@@ -47,6 +48,10 @@ void check_fixups(const R2rImage& image, const FaultSink& report) {
 void R2rImage::check_tables(const FaultSink& report) const {
   check_functions(*this, report);
   check_fixups(*this, report);
+  if (file_.pe) relocations();
+  for (const Component& component : file_.components) available_types(file_, component);
+  check_inlines(*this);
+  file_.attempt([&] { list_pgo_data(*this, [](const Row&) {}); });
 }
 
 }  // namespace aotscope::r2r

@@ -1,5 +1,6 @@
 #include "r2r/entry_points.h"
 
+#include "base/limits.h"
 #include "clr/native_format.h"
 #include "r2r/fixup.h"
 #include "r2r/member_signature.h"
@@ -16,11 +17,11 @@ EntryPoints::EntryPoints(const ImageFile& file, const Modules& modules,
   for (size_t component = 0; component < file.components.size(); ++component) {
     file.attempt([&] { read_definitions(component); });
   }
-  file.attempt([&] {
-    for (const EntryPoint& method : read_instances()) {
-      file.attempt([&] { add_resumption_stubs(method, imports()); });
-    }
-  });
+  std::vector<EntryPoint> async_methods;
+  file.attempt([&] { read_instances(async_methods); });
+  for (const EntryPoint& method : async_methods) {
+    file.attempt([&] { add_resumption_stubs(method, imports()); });
+  }
 }
 
 void EntryPoints::read_definitions(size_t component) {
@@ -42,10 +43,9 @@ void EntryPoints::read_definitions(size_t component) {
   }
 }
 
-std::vector<EntryPoint> EntryPoints::read_instances() {
-  std::vector<EntryPoint> async_methods;
+void EntryPoints::read_instances(std::vector<EntryPoint>& async_methods) {
   instances_ = file_.section(SectionId::instance_entry_points);
-  if (instances_.empty()) return async_methods;
+  if (instances_.empty()) return;
   const uint32_t default_module = modules_.default_module();
   clr::TypeTree tree;
   clr::NativeHashtable(instances_).for_each_as_stored([&](Cursor cursor) {
@@ -61,23 +61,23 @@ std::vector<EntryPoint> EntryPoints::read_instances() {
       if (signature.has(MethodSignature::async_variant)) async_methods.push_back(entry);
     });
   });
-  return async_methods;
 }
 
 void EntryPoints::add_resumption_stubs(const EntryPoint& method, const Imports& imports) {
-  Imports::for_each_fixup(fixups_of(method), [&](ImportCell cell) {
-    const std::optional<uint32_t> stored = resumption_stub_in(imports.signature_of(cell));
-    if (!stored) return;
-    const Rva address = file_.code_address(*stored);
-    const std::optional<uint32_t> function = functions_.last_from(address);
-    if (!function || *function >= functions_.hot_count() ||
-        functions_.start(*function) != address) {
-      throw_damaged("no runtime function starts at the resumption stub {:#x}", address.value);
-    }
-    if (entries_[*function].kind != EntryPoint::Kind::none) return;
-    add({*function, method.module, method.token, method.signature, 0, 0,
-         EntryPoint::Kind::resumption_stub});
-  });
+  Imports::for_each_fixup(
+      fixups_of(method, functions_.length(method.function)), [&](ImportCell cell) {
+        const std::optional<uint32_t> stored = resumption_stub_in(imports.signature_of(cell));
+        if (!stored) return;
+        const Rva address = file_.code_address(*stored);
+        const std::optional<uint32_t> function = functions_.last_from(address);
+        if (!function || *function >= functions_.hot_count() ||
+            functions_.start(*function) != address) {
+          throw_damaged("no runtime function starts at the resumption stub {:#x}", address.value);
+        }
+        if (entries_[*function].kind != EntryPoint::Kind::none) return;
+        add({*function, method.module, method.token, method.signature, 0, 0,
+             EntryPoint::Kind::resumption_stub});
+      });
 }
 
 // The function's index, above a bit that says whether fixups follow. If they do, one more bit says
@@ -105,11 +105,14 @@ void EntryPoints::add(const EntryPoint& entry) {
   if (is_overfull()) throw_damaged("there are more entry points than the file has room for");
 }
 
-Bytes EntryPoints::fixups_of(const EntryPoint& entry) const {
+Bytes EntryPoints::fixups_of(const EntryPoint& entry, uint32_t code_length) const {
   if (entry.fixups == 0) return {};
-  if (entry.kind == EntryPoint::Kind::instance) return instances_.from(entry.fixups);
-  const Component& component = file_.components[entry.module - modules_.of_component(0)];
-  return file_.section(component, SectionId::method_entry_points).from(entry.fixups);
+  const Bytes table = entry.kind == EntryPoint::Kind::instance
+                          ? instances_
+                          : file_.section(file_.components[entry.module - modules_.of_component(0)],
+                                          SectionId::method_entry_points);
+  table.require(entry.fixups, 1);
+  return table.clipped(entry.fixups, Limits::method_table_bytes(code_length));
 }
 
 }  // namespace aotscope::r2r

@@ -40,12 +40,11 @@ class EntryPoints {
 
   Cursor signature_of(const EntryPoint& entry) const { return Cursor(instances_, entry.signature); }
   // Empty if the method has none.
-  Bytes fixups_of(const EntryPoint& entry) const;
+  Bytes fixups_of(const EntryPoint& entry, uint32_t code_length) const;
 
  private:
   void read_definitions(size_t component);
-  // Returns the async methods among them.
-  std::vector<EntryPoint> read_instances();
+  void read_instances(std::vector<EntryPoint>& async_methods);
   void add_resumption_stubs(const EntryPoint& method, const Imports& imports);
   void read_location(Cursor& cursor, EntryPoint& entry) const;
   void add(const EntryPoint& entry);

@@ -1,5 +1,6 @@
 #include "r2r/exception_table.h"
 
+#include "base/limits.h"
 #include "clr/exception_clause.h"
 
 namespace aotscope::r2r {
@@ -31,13 +32,16 @@ ExceptionTable::ExceptionTable(const ImageFile& file, const RuntimeFunctions& fu
   }
 }
 
-void ExceptionTable::read(uint32_t function, const Modules& modules, uint32_t module,
+void ExceptionTable::read(uint32_t function, const Method& method, const Modules& modules,
                           std::vector<Clause>& out) const {
   out.clear();
   const uint32_t row = row_of_function_[function];
   if (row == 0) return;
   const uint32_t start = rows_.read<StoredRow>((row - 1) * sizeof(StoredRow)).clauses;
   const uint32_t size = rows_.read<StoredRow>(row * sizeof(StoredRow)).clauses - start;
+  if (size > Limits::method_table_bytes(method.code_length())) {
+    rows_.fail(row * sizeof(StoredRow), "a method has far more clauses than code");
+  }
   for (Cursor cursor(file_.memory().slice(Rva(start), size, "exception clauses"));
        cursor.remaining() >= sizeof(clr::StoredClause);) {
     const auto stored = cursor.read<clr::StoredClause>();
@@ -47,12 +51,12 @@ void ExceptionTable::read(uint32_t function, const Modules& modules, uint32_t mo
     if (clause.kind != Clause::Kind::typed_catch) continue;
     if ((stored.flags & catches_any_exception) != 0) {
       clause.caught_type = "System.Exception";
-    } else if (stored.type_or_filter != 0 && !modules.is_manifest(module)) {
+    } else if (stored.type_or_filter != 0 && !modules.is_manifest(method.module)) {
       file_.attempt([&] {
         Text name;
         clr::TypeTree tree;
         clr::Speller(modules, tree, name)
-            .type(tree.add_token(module, clr::Token::of(stored.type_or_filter)));
+            .type(tree.add_token(method.module, clr::Token::of(stored.type_or_filter)));
         clause.caught_type = name.view();
       });
     }

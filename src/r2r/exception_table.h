@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "image/method.h"
 #include "image/method_tables.h"
 #include "r2r/modules.h"
 #include "r2r/runtime_functions.h"
@@ -16,8 +17,7 @@ class ExceptionTable {
  public:
   ExceptionTable(const ImageFile& file, const RuntimeFunctions& functions);
 
-  // `module` is where the tokens of caught types belong.
-  void read(uint32_t function, const Modules& modules, uint32_t module,
+  void read(uint32_t function, const Method& method, const Modules& modules,
             std::vector<Clause>& out) const;
 
   // The addresses of rows at which no runtime function starts.

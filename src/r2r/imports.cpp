@@ -18,7 +18,6 @@ struct StoredSection {
 std::vector<ImportSection> read_sections(const ImageFile& file) {
   // Compilers write about ten, and every look-up by address scans them.
   constexpr size_t most_sections = 256;
-  constexpr uint16_t eager = 1;
   std::vector<ImportSection> sections;
   uint64_t cells = 0;
   for (Cursor cursor(file.section(SectionId::imports));
@@ -28,9 +27,7 @@ std::vector<ImportSection> read_sections(const ImageFile& file) {
     ImportSection& section = sections.emplace_back(ImportSection{
         .start = stored.cells.address(),
         .first_number = static_cast<uint32_t>(cells),
-        .cell_size = stored.cell_size != 0 ? stored.cell_size : file.cpu().pointer_size,
-        .type = stored.type,
-        .is_eager = (stored.flags & eager) != 0});
+        .cell_size = stored.cell_size != 0 ? stored.cell_size : file.cpu().pointer_size});
     if (stored.signatures == 0) continue;
     file.attempt([&] {
       const uint32_t count = stored.cells.size / section.cell_size;

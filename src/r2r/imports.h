@@ -15,14 +15,10 @@
 namespace aotscope::r2r {
 
 struct ImportSection {
-  enum Type : uint8_t { il_bodies = 7 };
-
   Rva start;
   uint32_t count = 0;
   uint32_t first_number = 0;  // of its cells, among those of all sections
   uint8_t cell_size = 0;
-  uint8_t type = 0;
-  bool is_eager = false;
   Bytes signatures;
 };
 

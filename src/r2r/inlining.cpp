@@ -90,7 +90,7 @@ void read_cross_module_form(Bytes section, bool has_modules, Inlinings& out) {
     Numbers numbers(cursor);
     const uint32_t packed = numbers.next();
     const bool is_foreign = (packed & foreign_inlinee) != 0;
-    uint32_t module = !is_foreign && has_modules ? numbers.next() : 0;
+    const uint32_t module = !is_foreign && has_modules ? numbers.next() : 0;
     const Party inlinee{is_foreign ? Party::foreign : module, packed >> 2};
     uint32_t foreign_inliners = (packed & has_foreign_inliners) != 0 ? numbers.next() : 0;
     for (; foreign_inliners > 0; --foreign_inliners)
@@ -98,20 +98,27 @@ void read_cross_module_form(Bytes section, bool has_modules, Inlinings& out) {
     for (uint32_t row = 0; !numbers.empty();) {
       const Party inliner =
           has_modules ? numbers.next_method(row, module) : Party{module, row += numbers.next()};
-      module = inliner.module;
       out.add(inlinee, inliner);
     }
   });
+}
+
+// The format has a type for this section, but no compiler sets it.
+uint32_t il_body_section(const Imports& imports) {
+  for (uint32_t section = 0; section < imports.sections().size(); ++section) {
+    if (imports.sections()[section].count > 0 &&
+        fixup_kind(imports.signature_of({section, 0})).name.ends_with("_IL_Body")) {
+      return section;
+    }
+  }
+  throw_damaged("an inlined method is of another assembly, but no import section has IL bodies");
 }
 
 Row describe(const R2rImage& image, Party party) {
   Row row;
   image.file().attempt([&] {
     if (party.module == Party::foreign) {
-      const auto sections = image.imports().sections();
-      const auto section =
-          std::ranges::find(sections, ImportSection::il_bodies, &ImportSection::type);
-      const ImportCell cell{static_cast<uint32_t>(section - sections.begin()), party.number};
+      const ImportCell cell{il_body_section(image.imports()), party.number};
       row.add("name", fixup_subject(image.imports().signature_of(cell), image.modules()));
       return;
     }
@@ -153,9 +160,7 @@ Row describe_first_form_inlinee(const R2rImage& image, Party inlinee, const clr:
   return std::move(row.add(may_be_own ? "or_name" : "name", name.view()));
 }
 
-}  // namespace
-
-void list_inlines(const R2rImage& image, const RowSink& sink) {
+Inlinings read_inlinings(const R2rImage& image) {
   const ImageFile& file = image.file();
   Inlinings inlinings(file);
   const auto read = [&](const Directory& directory, SectionId id, auto read_form, auto argument) {
@@ -172,7 +177,16 @@ void list_inlines(const R2rImage& image, const RowSink& sink) {
   const Directory& directory = file.header.directory;
   read(directory, SectionId::cross_module_inlining, read_cross_module_form,
        (directory.flags & Directory::multi_module_bubble) != 0);
+  return inlinings;
+}
 
+}  // namespace
+
+void check_inlines(const R2rImage& image) { read_inlinings(image); }
+
+void list_inlines(const R2rImage& image, const RowSink& sink) {
+  const ImageFile& file = image.file();
+  const Inlinings inlinings = read_inlinings(image);
   const bool is_ambiguous = !file.is_composite() && !file.section(SectionId::inlining_v1).empty() &&
                             image.modules().assembly_name(0) != core_library_name;
   const auto core =

@@ -1,6 +1,7 @@
 #include "r2r/r2r_image.h"
 
 #include "base/escape.h"
+#include "base/limits.h"
 #include "debuginfo/native_symbols.h"
 #include "r2r/describe.h"
 #include "r2r/member_signature.h"
@@ -44,6 +45,18 @@ const ExceptionTable& R2rImage::exceptions() const {
   return exceptions_.get([&] { return ExceptionTable(file_, functions()); });
 }
 
+const PeRelocations& R2rImage::relocations() const {
+  return relocations_.get([&] {
+    std::vector<PeFile::BaseRelocation> readable;
+    file_.attempt([&] { file_.pe->read_base_relocations(readable); });
+    return PeRelocations(*file_.pe, std::move(readable));
+  });
+}
+
+Bytes R2rImage::fixups_of(const Method& method) const {
+  return entries().fixups_of(entries()[method.id], method.code_length());
+}
+
 void R2rImage::describe(Row& out) const {
   describe_header(file_, out);
   if (file_.is_composite()) out.add("components", file_.components.size());
@@ -69,13 +82,16 @@ std::optional<Method> R2rImage::method_at(Rva address) const {
   if (methods_are_listed() || searches_.fetch_add(1, std::memory_order_relaxed) >= most_searches) {
     return Image::method_at(address);
   }
-  return bodies().find(address);
+  const std::optional<Method> found = bodies().find(address);
+  // A search of a damaged table can miss a sound method.
+  const bool is_sure = found || functions_are_sorted_.get([&] { return functions().is_sorted(); });
+  return is_sure ? found : Image::method_at(address);
 }
 
 void R2rImage::spell_name(const Method& method, Text& out) const {
   const EntryPoint& entry = entries()[method.id];
   if (entry.kind == EntryPoint::Kind::none) {
-    out << "method_" << HexDigits{method.address.value};
+    spell_nameless(method, out);
     return;
   }
   clr::TypeTree tree;
@@ -119,12 +135,14 @@ bool R2rImage::unwind_table(const Method& method, UnwindTable& out) const {
 }
 
 bool R2rImage::gc_map(const Method& method, GcMap& out) const {
-  clr::decode_gc_info(functions().gc_info(entries()[method.id].function), file_.gc_format(), out);
+  const Bytes info = functions().gc_info(entries()[method.id].function);
+  clr::decode_gc_info(info.clipped(0, Limits::gc_info_bytes(method.code_length())),
+                      file_.gc_format(), out);
   return true;
 }
 
 void R2rImage::clauses(const Method& method, std::vector<Clause>& out) const {
-  exceptions().read(entries()[method.id].function, modules_, method.module, out);
+  exceptions().read(entries()[method.id].function, method, modules_, out);
 }
 
 std::optional<clr::DebugInfo> R2rImage::debug_info(const Method& method) const {
@@ -138,7 +156,8 @@ std::optional<clr::DebugInfo> R2rImage::debug_info(const Method& method) const {
   const uint64_t element = cursor->position();
   if (const uint32_t distance = clr::read_native_unsigned(*cursor))
     cursor->seek(element - distance);
-  return clr::DebugInfo(cursor->rest(), file_.header.version.major_part);
+  return clr::DebugInfo(cursor->rest().clipped(0, Limits::method_table_bytes(method.code_length())),
+                        file_.header.version.major_part);
 }
 
 void R2rImage::bounds(const Method& method, std::vector<Bound>& out) const {
@@ -158,6 +177,13 @@ void R2rImage::variables(const Method& method, std::vector<Variable>& out) const
   const bool has_own_signature =
       entry.kind == EntryPoint::Kind::definition || entry.kind == EntryPoint::Kind::instance;
   const clr::Metadata* metadata = has_own_signature ? modules_.metadata(entry.module) : nullptr;
+  if (metadata == nullptr) {
+    for (Variable& variable : out) {
+      if (variable.kind == Variable::Kind::hidden) continue;
+      variable.kind = Variable::Kind::unknown;
+      variable.name = format("var{}", variable.index);
+    }
+  }
   if (out.empty() || metadata == nullptr) return;
   clr::name_variables(*metadata, entry.token, out);
 
@@ -190,7 +216,7 @@ Target R2rImage::method_target(Rva address) const {
 
 std::optional<Rva> R2rImage::relocation_target(Rva field) const {
   if (!file_.pe) return file_.macho->pointer_at(field);
-  return relocations_.get([&] { return PeRelocations(*file_.pe); }).target_of(field);
+  return relocations().target_of(field);
 }
 
 }  // namespace aotscope::r2r

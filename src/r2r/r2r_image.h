@@ -50,6 +50,9 @@ class R2rImage final : public Image {
   const Imports& imports() const;
   const EntryPoints& entries() const;
   const ExceptionTable& exceptions() const;
+  // Only of a PE file.
+  const PeRelocations& relocations() const;
+  Bytes fixups_of(const Method& method) const;
 
  private:
   std::vector<Method> list_methods() const override { return bodies().list(); }
@@ -67,6 +70,7 @@ class R2rImage final : public Image {
   Lazy<ExceptionTable> exceptions_;
   Lazy<clr::NativeArray> debug_infos_;
   Lazy<PeRelocations> relocations_;
+  Lazy<bool> functions_are_sorted_;
   Lazy<NameCache> method_names_;
   mutable std::atomic<uint32_t> searches_ = 0;
 };

@@ -35,6 +35,13 @@ Bytes RuntimeFunctions::gc_info(uint32_t function) const {
   return unwind.from(read_unwind_header(unwind, gc_format_).gc_info_offset).named("GC info");
 }
 
+bool RuntimeFunctions::is_sorted() const {
+  for (uint32_t i = 1; i < size_; ++i) {
+    if (start(i) <= start(i - 1)) return false;
+  }
+  return true;
+}
+
 std::optional<uint32_t> RuntimeFunctions::last_from(Rva address) const {
   const uint32_t after = partition_index(size_, [&](uint32_t i) { return start(i) <= address; });
   return after == 0 ? std::nullopt : std::optional(after - 1);

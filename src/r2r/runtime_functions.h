@@ -31,6 +31,7 @@ class RuntimeFunctions {
   // Only a main body has any.
   Bytes gc_info(uint32_t function) const;
 
+  bool is_sorted() const;
   // The last function that starts at or before `address`.
   std::optional<uint32_t> last_from(Rva address) const;
   // The cold functions of the method whose main body is `hot`. Empty if it is not split.

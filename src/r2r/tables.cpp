@@ -57,7 +57,7 @@ void list_imports(const R2rImage& image, const RowSink& sink) {
 
 void list_relocations(const R2rImage& image, const RowSink& sink) {
   if (!image.file().pe) return;
-  for (const PeFile::BaseRelocation& relocation : image.file().pe->base_relocations()) {
+  for (const PeFile::BaseRelocation& relocation : image.relocations().all()) {
     Row row;
     row.add("address", relocation.address).add("type", PeRelocations::type_name(relocation.type));
     if (const std::optional<Rva> target = image.relocation_target(relocation.address)) {
@@ -71,18 +71,8 @@ void list_relocations(const R2rImage& image, const RowSink& sink) {
 void list_types(const R2rImage& image, const RowSink& sink) {
   const ImageFile& file = image.file();
   for (size_t i = 0; i < file.components.size(); ++i) {
-    const Bytes section = file.section(file.components[i], SectionId::available_types);
-    if (section.empty()) continue;
-    // The low bit says that the type is forwarded to another assembly.
-    std::vector<uint32_t> tokens;
-    clr::NativeHashtable(section).for_each([&](Cursor cursor) {
-      const uint32_t packed = clr::read_native_unsigned(cursor);
-      const auto table = (packed & 1) != 0 ? clr::TableId::exported_type : clr::TableId::type_def;
-      tokens.push_back(clr::Token{table, packed >> 1}.value());
-    });
-    std::ranges::sort(tokens);
     const uint32_t module = image.modules().of_component(i);
-    for (const uint32_t token : tokens) {
+    for (const uint32_t token : available_types(file, file.components[i])) {
       Row row;
       row.add_token("token", token).add("module", image.module_name(module));
       row.add("forwarded", clr::Token::of(token).table == clr::TableId::exported_type);
@@ -122,13 +112,29 @@ void list_components(const R2rImage& image, const RowSink& sink) {
 
 }  // namespace
 
+std::vector<uint32_t> available_types(const ImageFile& file, const Component& component) {
+  std::vector<uint32_t> tokens;
+  file.attempt([&] {
+    const Bytes section = file.section(component, SectionId::available_types);
+    if (section.empty()) return;
+    // The low bit says that the type is forwarded to another assembly.
+    clr::NativeHashtable(section).for_each([&](Cursor cursor) {
+      const uint32_t packed = clr::read_native_unsigned(cursor);
+      const auto table = (packed & 1) != 0 ? clr::TableId::exported_type : clr::TableId::type_def;
+      tokens.push_back(clr::Token{table, packed >> 1}.value());
+    });
+  });
+  std::ranges::sort(tokens);
+  return tokens;
+}
+
 std::vector<Table> R2rImage::tables() const {
   const auto of = [this](auto list) {
     return [this, list](const RowSink& sink) { list(*this, sink); };
   };
   const auto fixups = [this](const Method& method, Row& out) {
     std::vector<Row> rows;
-    Imports::for_each_fixup(entries().fixups_of(entries()[method.id]),
+    Imports::for_each_fixup(fixups_of(method),
                             [&](ImportCell cell) { rows.push_back(cell_row(*this, cell)); });
     if (!rows.empty()) out.add("fixups", std::move(rows));
   };

@@ -50,7 +50,7 @@ void describe_bounds(const Image& image, const Method& method, Row& out) {
 }
 
 void describe_variables(const Image& image, const Method& method, Row& out) {
-  constexpr std::string_view kinds[] = {"argument", "local", "hidden"};
+  constexpr std::string_view kinds[] = {"argument", "local", "hidden", "unknown"};
   std::vector<Variable> variables;
   image.variables(method, variables);
   add_rows("variables", variables, out, [&](const Variable& variable, Row& row) {

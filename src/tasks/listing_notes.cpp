@@ -205,6 +205,10 @@ void Annotator::mark_liveness() {
     if (is_catch || point.offset == 0 || point.offset > listing_.method.code_length()) continue;
     ListingLine& line = lines[listing_.line_from(point.offset) - 1];
     if (line.safepoint == none) line.safepoint = point.live;
+    if (!gc.stack_maps.empty() && !line.target && line.instruction->flow == Flow::call) {
+      diagnostics_.attempt(image_.identity().path,
+                           [&] { line.target = image_.callee_at(listing_.method, point.offset); });
+    }
   }
   uint32_t at = 0;  // never goes back, even if damaged ranges overlap
   for (const InterruptibleRange& range : gc.ranges) {

@@ -13,10 +13,24 @@
 namespace aotscope {
 namespace {
 
+// A name without its parameters and type arguments.
+std::string bare_name(std::string_view name) {
+  std::string bare;
+  int depth = 0;
+  for (const char c : name.substr(0, name.find('('))) {
+    if (c == '<' && (depth > 0 || (!bare.empty() && bare.back() != '.'))) ++depth;
+    if (depth == 0) bare += c;
+    if (c == '>' && depth > 0) --depth;
+  }
+  return bare;
+}
+
 class Selector {
  public:
   explicit Selector(const std::string& text)
-      : text_(text), ignore_case_(llvm::StringRef(text).lower() == text) {
+      : text_(text),
+        ignore_case_(llvm::StringRef(text).lower() == text),
+        has_dot_(text.find('.') != std::string::npos) {
     if (text.starts_with('@')) {
       const std::optional<uint64_t> number = parse_hex(std::string_view(text).substr(1));
       if (!number) throw_unusable("'{}' is not an address; write it as @0x1265b0", text);
@@ -36,19 +50,26 @@ class Selector {
     if (address_) return method.offset_of(*address_).has_value();
     if (token_) return method.token == token_;
     // "byte*" and "int?" are also parts of names.
-    const llvm::StringRef whole(name);
-    if (ignore_case_ ? whole.contains_insensitive(text_) : whole.contains(text_)) return true;
+    if (is_part_of(name)) return true;
+    // "List.Add" is also meant for List<T>.Add.
+    if (has_dot_ && name.find(">.") != std::string::npos && is_part_of(bare_name(name)))
+      return true;
     if (glob_.empty()) return false;
     return glob_matches(name) || glob_matches(name.substr(0, name.find('(')));
   }
 
  private:
+  bool is_part_of(llvm::StringRef name) const {
+    return ignore_case_ ? name.contains_insensitive(text_) : name.contains(text_);
+  }
+
   bool glob_matches(const std::string& name) const {
     return ::fnmatch(glob_.c_str(), name.c_str(), ignore_case_ ? FNM_CASEFOLD : 0) == 0;
   }
 
   std::string text_;
   bool ignore_case_;
+  bool has_dot_;
   std::string glob_;
   std::optional<Rva> address_;
   std::optional<uint64_t> token_;
@@ -109,18 +130,6 @@ std::vector<Method> choose(const Image& image, std::span<const Selector> selecto
   return chosen;
 }
 
-// A name without its parameters and type arguments.
-std::string bare_name(std::string_view name) {
-  std::string bare;
-  int depth = 0;
-  for (const char c : name.substr(0, name.find('('))) {
-    if (c == '<' && (depth > 0 || (!bare.empty() && bare.back() != '.'))) ++depth;
-    if (depth == 0) bare += c;
-    if (c == '>' && depth > 0) --depth;
-  }
-  return bare;
-}
-
 // Compares the selector with as many of each name's last parts as it has itself.
 std::vector<std::string> near_names(std::span<const std::shared_ptr<const Image>> images,
                                     std::string_view selector, Diagnostics& diagnostics) {
@@ -130,7 +139,9 @@ std::vector<std::string> near_names(std::span<const std::shared_ptr<const Image>
   std::set<std::pair<unsigned, std::string>> best;
   Text name;
   for (const auto& image : images) {
-    for (const Method& method : image->methods()) {
+    std::span<const Method> methods;
+    diagnostics.attempt(image->identity().path, [&] { methods = image->methods(); });
+    for (const Method& method : methods) {
       spell(*image, method, diagnostics, name);
       const std::string bare = bare_name(name.view());
       size_t dot = bare.size();
@@ -168,9 +179,12 @@ SelectorResult select_methods(std::span<const std::shared_ptr<const Image>> imag
   for (const auto& image : images) {
     if (parsed.empty()) {
       result.selections.emplace_back(image);
-    } else if (auto chosen = choose(*image, parsed, matched, jobs, diagnostics); !chosen.empty()) {
-      result.selections.emplace_back(image, std::move(chosen));
+      continue;
     }
+    diagnostics.attempt(image->identity().path, [&] {
+      std::vector<Method> chosen = choose(*image, parsed, matched, jobs, diagnostics);
+      if (!chosen.empty()) result.selections.emplace_back(image, std::move(chosen));
+    });
   }
   for (size_t i = 0; i < parsed.size(); ++i) {
     if (matched[i]) continue;

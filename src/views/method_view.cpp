@@ -42,7 +42,7 @@ void spell_name_or_address(const Image& image, const Method& method, Diagnostics
     diagnostics.damage(image.identity().path,
                        error.within(format("name of the method at {:#x}", method.address.value)));
     out.truncate(start);
-    out << "method_" << HexDigits{method.address.value};
+    spell_nameless(method, out);
   }
 }
 

@@ -75,6 +75,10 @@ void write_value(const Row::Value& value, Text& out) {
              value);
 }
 
+void write_title(std::string_view title, const Palette& palette, Text& out) {
+  out << palette.heading << "== " << Printable{title} << palette.reset << '\n';
+}
+
 void write_record(const Row& row, const Palette& palette, Text& out) {
   size_t key_width = 0;
   for (const Field& field : row.fields()) key_width = std::max(key_width, field.key.size());

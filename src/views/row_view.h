@@ -13,6 +13,8 @@ void write_json_line(const Row& row, Text& out);
 
 // A value as text, on one line.
 void write_value(const Row::Value& value, Text& out);
+// The line above one of several parts of the output, such as a bundle's assemblies.
+void write_title(std::string_view title, const Palette& palette, Text& out);
 // A field to a line. A list of rows becomes an indented table.
 void write_record(const Row& row, const Palette& palette, Text& out);
 

@@ -39,9 +39,9 @@ void write_section(const Row& row, const Palette& palette, Text& out) {
   write_lists(row, palette, out << palette.reset << '\n');
 }
 
-void print_json_rows(const Table& table, Text& text, Output& output) {
+void print_json_rows(const Table& table, std::string_view opening, Text& text, Output& output) {
   table.rows([&](const Row& row) {
-    text << R"({"table":")" << table.name << (row.fields().empty() ? "\"" : "\",");
+    text << opening << (row.fields().empty() ? "" : ",");
     write_json_fields(row, text);
     text << "}\n";
     if (text.size() < flush_size) return;
@@ -83,16 +83,15 @@ class PagePrinter {
   std::vector<Row> page_;
 };
 
-void print_method_rows(const Table& table, const Selection& selection, const ViewOptions& options,
-                       Diagnostics& diagnostics, Output& output) {
+void print_method_rows(const Table& table, std::string_view opening, const Selection& selection,
+                       const ViewOptions& options, Diagnostics& diagnostics, Output& output) {
   print_methods(selection, options.jobs, diagnostics, output, [&]() -> MethodPrinter {
     return [&](const Method& method, std::string_view name, Text& out) {
       Row row;
       table.method_rows(method, row);
       if (row.fields().empty()) return;
       if (options.json) {
-        write_method_fields(selection.image(), method, name,
-                            out << R"({"table":")" << table.name << "\",");
+        write_method_fields(selection.image(), method, name, out << opening << ',');
         write_json_fields(row, out << ',');
         out << "}\n";
       } else {
@@ -105,17 +104,21 @@ void print_method_rows(const Table& table, const Selection& selection, const Vie
 
 }  // namespace
 
-void print_table(const Table& table, const Selection& selection, const ViewOptions& options,
-                 Diagnostics& diagnostics, Output& output) {
+void print_table(const Table& table, const Selection& selection, bool with_path,
+                 const ViewOptions& options, Diagnostics& diagnostics, Output& output) {
   const std::string& path = selection.image().identity().path;
+  Text opening;
+  opening << R"({"table":)" << JsonString{table.name};
+  if (with_path) opening << R"(,"path":)" << JsonString{path};
   if (table.method_rows) {
-    diagnostics.attempt(path,
-                        [&] { print_method_rows(table, selection, options, diagnostics, output); });
+    diagnostics.attempt(path, [&] {
+      print_method_rows(table, opening.view(), selection, options, diagnostics, output);
+    });
     return;
   }
   Text text;
   if (options.json) {
-    diagnostics.attempt(path, [&] { print_json_rows(table, text, output); });
+    diagnostics.attempt(path, [&] { print_json_rows(table, opening.view(), text, output); });
   } else {
     PagePrinter pages(options.palette, text, output);
     diagnostics.attempt(path, [&] { table.rows([&](const Row& row) { pages.add(row); }); });

@@ -8,7 +8,8 @@
 namespace aotscope {
 
 // One of `dump`'s tables. Only a table with rows for each method is narrowed by the selection.
-void print_table(const Table& table, const Selection& selection, const ViewOptions& options,
-                 Diagnostics& diagnostics, Output& output);
+// Where several images are printed together, `with_path` adds the image's to each JSON row.
+void print_table(const Table& table, const Selection& selection, bool with_path,
+                 const ViewOptions& options, Diagnostics& diagnostics, Output& output);
 
 }  // namespace aotscope

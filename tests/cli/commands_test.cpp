@@ -21,7 +21,7 @@ Names selected(const Names& selectors) {
 }
 
 std::vector<Json> rows_of(const std::string& path, const std::string& table) {
-  const Outcome outcome = aotscope({"dump", path, table, "--json"});
+  const Outcome outcome = aotscope({"dump", path, table, "--json", "--symbols", fixture("r2r/il")});
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   return outcome.records();
 }
@@ -83,6 +83,7 @@ TEST(Selectors, ChooseByNameGlobTokenAndAddress) {
   EXPECT_EQ(selected({"cart.total"}), totals);
   EXPECT_EQ(selected({"Cart.total"}), Names{});
   EXPECT_EQ(selected({"Shop.C?rt.T*l"}), totals);
+  EXPECT_EQ(selected({"Shelf.Make"}), Names{"Shop.Shelf<__Canon>.Make(int)"});
   EXPECT_EQ(selected({"*(Item[])"}), Names{"Shop.Cart.CountFree(Item[])"});
   EXPECT_EQ(selected({"(byte*, char*)"}), Names{"Shop.Stock.Mix(byte*, char*)"});
   EXPECT_EQ(selected({"0x06000007", "0X06000006", "Total(int)"}), totals);
@@ -125,6 +126,7 @@ TEST(Output, NeverReplacesAnInputAndIsNotLeftByAFailure) {
   const EditableImage copy;
   const std::string path = copy.save();
   EXPECT_EQ(aotscope({"methods", path, "-o", path}).status, 2);
+  EXPECT_EQ(aotscope({"methods", shop_sample(), "--symbols", path, "-o", path}).status, 2);
   EXPECT_EQ(read_file(path), copy.bytes);
 
   const ScratchFolder folder;
@@ -177,8 +179,11 @@ TEST(Dump, ListsTheFixupsTypesAndInlinesOfTheSource) {
 
 TEST(Dump, FollowsInliningAndComponentsAcrossAssemblies) {
   const std::string composite = fixture("r2r/net10-linux-x64-composite/app.r2r.dll");
-  const Json twice = row_with(rows_of(composite, "inlines"), "name", "Units.Tax.Twice(int)");
-  EXPECT_EQ(twice["inlined_into"].items().at(0)["name"].text(), "Shop.Cart.Total(IPriced, Item)");
+  for (const std::string& path : {composite, shop_sample("net10-linux-x64-bubble"),
+                                  shop_sample("net10-linux-x64-crossmodule")}) {
+    const Json twice = row_with(rows_of(path, "inlines"), "name", "Units.Tax.Twice(int)");
+    EXPECT_EQ(twice["inlined_into"].items().at(0)["name"].text(), "Shop.Cart.Total(IPriced, Item)");
+  }
 
   const Json units = aotscope({"info", fixture("r2r/il/Units.dll"), "--json"}).records().at(0);
   EXPECT_EQ(row_with(rows_of(composite, "components"), "assembly", "Units")["mvid"].text(),

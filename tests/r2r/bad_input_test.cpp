@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "base/output.h"
+#include "clr/native_format.h"
 #include "open/opener.h"
 #include "support/open.h"
 #include "support/r2r_sample.h"
@@ -107,6 +108,50 @@ TEST(BadInput, ABodyWithoutAnEntryPointIsNeverTakenForItsNeighboursFunclet) {
   EXPECT_EQ(damaged->methods().size(), whole->methods().size());
 }
 
+TEST(BadInput, AFunctionOutsideTheImageIsReportedAndHidesNoOther) {
+  const OpenImage whole(shop_sample());
+  EditableImage image;
+  const size_t middle = image.section(SectionId::runtime_functions) + size_t{12} * 2;
+  const std::string path = image.set(middle, 0x7ff00000, 4).set(middle + 4, 0x7ff00010, 4).save();
+  EXPECT_TRUE(contains(aotscope({"methods", path}).err, "outside every section"));
+  for (const Method& method : whole->methods().subspan(3)) {
+    EXPECT_EQ(OpenImage(path)->method_at(method.address).value().token, method.token);
+  }
+}
+
+TEST(BadInput, ABadHashBucketCostsOnlyItsOwnEntries) {
+  // Two buckets, each with one entry. The first one's offset is no integer.
+  const std::vector<uint8_t> table = {1 << 2, 3, 5, 7, 0, 0xff, 0, 2, 'b'};
+  std::string seen;
+  const auto visit = [&](Cursor entry) { seen += static_cast<char>(entry.u8()); };
+  EXPECT_THROW(clr::NativeHashtable(Bytes(table, "test")).for_each(visit), Error);
+  EXPECT_THROW(clr::NativeHashtable(Bytes(table, "test")).for_each_as_stored(visit), Error);
+  EXPECT_EQ(seen, "bb");
+}
+
+TEST(BadInput, ABadRelocationBlockCostsNoMethodAndVerifyReportsIt) {
+  const std::string sample = shop_sample("net10-windows-x86");
+  EditableImage image(sample);
+  constexpr size_t relocation_directory = 24 + 96 + 5 * 8;
+  const size_t first_block =
+      image.position_of(Rva(image.u32(image.u32(0x3c) + relocation_directory)));
+  const std::string path = image.set(first_block + image.u32(first_block + 4) + 4, 0, 4).save();
+  const Outcome listing = aotscope({"disasm", path, "--json"});
+  EXPECT_EQ(listing.status, 3);
+  EXPECT_EQ(listing.records().size(), OpenImage(sample)->methods().size());
+  EXPECT_TRUE(contains(listing.out, R"x("target":"Shop.Item.Describe()")x"));
+  EXPECT_TRUE(contains(aotscope({"verify", path}).err, "base relocations"));
+}
+
+TEST(BadInput, VerifyReadsTheTablesThatOnlyDumpPrints) {
+  for (const SectionId id : {SectionId::available_types, SectionId::cross_module_inlining}) {
+    EditableImage image;
+    const Outcome outcome = aotscope({"verify", image.set(image.section(id), 0xff, 1).save()});
+    EXPECT_EQ(outcome.status, 3);
+    EXPECT_TRUE(contains(outcome.err, r2r::section_name(id)));
+  }
+}
+
 std::vector<std::string> rules_broken_by(const EditableImage& image) {
   std::vector<std::string> rules;
   OpenImage(image.save())->check_tables([&](std::string_view rule, Rva, const std::string&) {
@@ -153,7 +198,7 @@ bool read_everything(const std::string& path, const std::string& bytes) {
         open_image(Input::adopt(path, {bytes.begin(), bytes.end()}), {finder, diagnostics});
     describe_image(*image, diagnostics);
     for (const Table& table : tables_of(*image))
-      print_table(table, Selection(image), {.json = true}, diagnostics, output);
+      print_table(table, Selection(image), false, {.json = true}, diagnostics, output);
   });
   return diagnostics.damaged();
 }

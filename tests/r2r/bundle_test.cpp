@@ -106,7 +106,19 @@ TEST(Bundle, DamageToOneEntryLeavesTheOthers) {
   const Outcome methods = aotscope({"methods", folder.add("shop", bundle)});
   EXPECT_EQ(methods.status, 3);
   EXPECT_TRUE(contains(methods.err, "shop!Broken.dll"));
+  EXPECT_TRUE(contains(methods.out, "shop!Shop.dll\n"));
   EXPECT_TRUE(contains(methods.out, "Shop.Cart.Total(int)"));
+  const Json row = aotscope({"dump", folder.path() + "/shop", "imports", "--json"}).records().at(0);
+  EXPECT_EQ(row["path"].text(), folder.path() + "/shop!Shop.dll");
+
+  EditableImage no_functions;
+  files[0].contents =
+      no_functions
+          .set(no_functions.section_row(r2r::SectionId::runtime_functions) + 4, 0x7ff00000, 4)
+          .bytes;
+  EXPECT_TRUE(
+      contains(aotscope({"methods", folder.add("two", make_bundle(files, 6)), "Cart.Total"}).out,
+               "Shop.Cart.Total(int)"));
 
   EXPECT_TRUE(
       contains(aotscope({"methods", folder.path() + "/shop!Absent.dll"}).err, "no such entry"));

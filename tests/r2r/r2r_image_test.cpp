@@ -128,13 +128,19 @@ TEST_P(EverySample, FindsTheSameMethodWithAndWithoutTheCodeMap) {
   EXPECT_GT(gaps, 0);
 }
 
-const std::vector<std::string> mapped_samples = {
-    "net10-linux-x64/Shop.dll",        "net10-linux-arm64/Shop.dll",
-    "net10-linux-arm/Shop.dll",        "net10-windows-x64/Shop.dll",
-    "net10-windows-x86/Shop.dll",      "net8-linux-x64/Shop.dll",
-    "net8-linux-arm64/Shop.dll",       "net8-windows-x86/Shop.dll",
-    "net11-linux-x64/Shop.dll",        "net10-linux-x64-avx512/Shop.dll",
-    "net10-linux-x64-bubble/Shop.dll", "net10-linux-x64-composite/app.r2r.dll"};
+const std::vector<std::string> mapped_samples = {"net10-linux-x64/Shop.dll",
+                                                 "net10-linux-arm64/Shop.dll",
+                                                 "net10-linux-arm/Shop.dll",
+                                                 "net10-windows-x64/Shop.dll",
+                                                 "net10-windows-x86/Shop.dll",
+                                                 "net8-linux-x64/Shop.dll",
+                                                 "net8-linux-arm64/Shop.dll",
+                                                 "net8-windows-x86/Shop.dll",
+                                                 "net11-linux-x64/Shop.dll",
+                                                 "net10-linux-x64-avx512/Shop.dll",
+                                                 "net10-linux-x64-bubble/Shop.dll",
+                                                 "net10-linux-x64-crossmodule/Shop.dll",
+                                                 "net10-linux-x64-composite/app.r2r.dll"};
 
 std::string test_name(const testing::TestParamInfo<std::string>& info) {
   std::string name = info.param.substr(0, info.param.find('/'));
@@ -202,6 +208,9 @@ TEST(Composite, AMissingComponentLeavesOnlyItsOwnNamesUnresolved) {
   EXPECT_TRUE(names.contains("Shop.Cart.Reprice(Box<Money>, Money)"));
   EXPECT_TRUE(names.contains("Units!0x06000004"));  // Tax.On
   EXPECT_EQ(image->module_name(image.method("Units!0x06000004").module), "Units.dll");
+  std::vector<Variable> variables;
+  image->variables(image.method("Units!0x06000004"), variables);
+  EXPECT_EQ(variables.at(0).kind, Variable::Kind::unknown);
   ASSERT_EQ(image.messages.size(), 1U);
   EXPECT_TRUE(contains(image.messages[0], "Units.dll"));
   EXPECT_FALSE(image.diagnostics.damaged());

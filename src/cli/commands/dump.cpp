@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "base/escape.h"
 #include "cli/invocation.h"
 #include "views/row_view.h"
 #include "views/table_view.h"
@@ -86,12 +85,14 @@ class DumpCommand final : public Command {
         if (name != "all" && name != table.name) continue;
         if (needs_titles) {
           Text title;
-          title << (std::exchange(is_first_, false) ? "" : "\n") << view.palette.heading
-                << "== " << table.name;
-          if (in_bundle) title << " of " << Printable{selection.image().identity().path};
-          invocation.output().write((title << view.palette.reset << '\n').view());
+          if (!std::exchange(is_first_, false)) title << '\n';
+          write_title(in_bundle ? format("{} of {}", table.name, selection.image().identity().path)
+                                : std::string(table.name),
+                      view.palette, title);
+          invocation.output().write(title.view());
         }
-        print_table(table, selection, view, invocation.diagnostics(), invocation.output());
+        print_table(table, selection, in_bundle, view, invocation.diagnostics(),
+                    invocation.output());
       }
     }
   }

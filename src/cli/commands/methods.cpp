@@ -1,5 +1,6 @@
 #include "cli/invocation.h"
 #include "views/method_view.h"
+#include "views/row_view.h"
 
 namespace aotscope {
 namespace {
@@ -19,6 +20,12 @@ class MethodsCommand final : public Command {
 
   ExitStatus run(Invocation& invocation) override {
     return invocation.for_each_selection(path_, selectors_, [&](const Selection& selection) {
+      const std::string& path = selection.image().identity().path;
+      if (path != path_ && !invocation.view().json) {
+        Text title;
+        write_title(path, invocation.view().palette, title);
+        invocation.output().write(title.view());
+      }
       print_method_list(selection, invocation.view(), invocation.diagnostics(),
                         invocation.output());
     });

@@ -29,8 +29,11 @@ class VerifyCommand final : public Command {
     invocation.for_each_image(paths_, [&](const Invocation::ImagePtr& file, bool in_folder) {
       const std::vector<Invocation::ImagePtr> members = file->members();
       const Identity& identity = file->identity();
+      const auto has_code = [](const Invocation::ImagePtr& image) {
+        return image->identity().why_no_code.empty();
+      };
       // Silence would say that the file's code is sound.
-      if (!in_folder && members.empty() && !identity.why_no_code.empty()) {
+      if (!in_folder && !has_code(file) && std::ranges::none_of(members, has_code)) {
         tell_user(format("{}: {}", identity.path, identity.why_no_code));
       }
       verify(*file);

@@ -172,6 +172,13 @@ void MethodChecker::check_gc_map() {
     require_range("gc-range", range, "an interruptible range");
   }
   for (const LivePoint& change : gc_map_.changes) {
+    // The compiler counts the prefix that starts an ELF thread-local access as an instruction. A
+    // linker keeps that `lea`, or puts a load of the thread pointer in its place.
+    if (image_->cpu().arch == Arch::x64 && change.offset > 0) {
+      const auto code = image_->bytes_from(method_->address_at(change.offset - 1)).chars();
+      if (code.starts_with("\x66\x48\x8d\x3d") || code.starts_with("\x64\x48\x8b\x04\x25"))
+        continue;
+    }
     require_boundary("gc-range", change.offset, "the live set changes");
   }
 }
