@@ -41,7 +41,6 @@ class CodeSites {
 
   const Process& process() const { return process_; }
   const Modules& modules() const { return modules_; }
-  size_t size() const { return sites_.size(); }
 
   const CodeSite& at(ProcessAddress ip, bool interrupted);
   const CodeSite& at(const Registers& frame) { return at(frame.ip, frame.interrupted); }
