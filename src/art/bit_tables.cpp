@@ -66,7 +66,6 @@ class BitTable {
       widths_[column] = numbers[1 + column];
       if (widths_[column] > (holds_masks ? Limits::gc_slots : 32))
         cursor.fail("a column is too wide");
-      starts_[column] = row_bits_;
       row_bits_ += widths_[column];
     }
     if (uint64_t{rows_} * row_bits_ > cursor.remaining()) cursor.fail("a table is cut short");
@@ -82,18 +81,26 @@ class BitTable {
     cursor.skip(uint64_t{index} * row_bits_);
     return cursor;
   }
-  // no_value if the cell is empty, or the table has no such column.
-  uint32_t get(uint32_t index, unsigned column) const {
+  // A cell is no_value if it is empty, or the table has no such column.
+  template <size_t columns>
+  std::array<uint32_t, columns> cells(uint32_t index) const {
     BitCursor cursor = row(index);
-    cursor.skip(starts_[column]);
-    return static_cast<uint32_t>(cursor.bits(widths_[column])) - 1;
+    std::array<uint32_t, columns> values;
+    const bool fits = row_bits_ <= BitCursor::max_width;
+    uint64_t bits = fits ? cursor.bits(row_bits_) : 0;
+    for (size_t column = 0; column < columns; ++column) {
+      const uint32_t width = widths_[column];
+      if (!fits) bits = cursor.bits(width);
+      values[column] = static_cast<uint32_t>(bits & ((uint64_t{1} << width) - 1)) - 1;
+      bits >>= width;
+    }
+    return values;
   }
 
  private:
   BitCursor first_row_;
   uint32_t rows_ = 0;
   uint32_t row_bits_ = 0;
-  std::array<uint32_t, most_columns> starts_{};
   std::array<uint32_t, most_columns> widths_{};
 };
 
@@ -119,14 +126,13 @@ enum MapColumn : uint8_t {
   map_change_mask,
   map_changes
 };
+using MapRow = std::array<uint32_t, most_columns>;
 enum InliningColumn : uint8_t {
   inlining_last,
   inlining_dex_pc,
   inlining_method,
   inlining_registers = 5
 };
-enum MethodColumn : uint8_t { method_index, method_dex_kind, method_dex_file };
-
 class Reader {
  public:
   Reader(const CompiledMethod& method, StackMaps& out) : method_(method), out_(out) {
@@ -160,18 +166,18 @@ class Reader {
     const BitTable& table = tables_[maps];
     const uint32_t count = method_.checked_map_count(table.rows());
     const uint64_t unit = method_.instruction_alignment();
-    if (out_.wants_values) current_.assign(tables_[change_masks].row_bits(), {});
+    out_.latest_dex_registers.assign(tables_[change_masks].row_bits(), {});
     for (uint32_t row = 0; row < count; ++row) {
-      const uint32_t kind = table.get(row, map_kind) + 1;
+      const MapRow map = table.cells<most_columns>(row);
+      const uint32_t kind = map[map_kind] + 1;
       if (kind > static_cast<uint32_t>(StackMap::Kind::debug)) {
         table.row(row).fail("a stack map is of no known kind");
       }
-      out_.add(table.get(row, map_offset) * unit, table.get(row, map_dex_pc),
-               static_cast<StackMap::Kind>(kind));
-      const uint32_t dex_registers = read_inlining(table.get(row, map_inlining));
+      out_.add(map[map_offset] * unit, map[map_dex_pc], static_cast<StackMap::Kind>(kind));
+      const uint32_t dex_registers = read_inlining(map[map_inlining]);
       if (!out_.wants_values) continue;
-      read_masks(row);
-      read_dex_registers(row, dex_registers);
+      read_masks(map);
+      read_dex_registers(map, dex_registers);
     }
   }
 
@@ -179,59 +185,57 @@ class Reader {
   // Returns how many dex registers all the frames have together.
   uint32_t read_inlining(uint32_t row) {
     if (row == no_value) return *out_.own_dex_registers;
-    const BitTable& table = tables_[inlining];
     for (;; ++row) {
-      InlinedMethod frame{.dex_pc = table.get(row, inlining_dex_pc)};
-      if (const uint32_t method = table.get(row, inlining_method); method != no_value) {
-        frame.method = tables_[methods].get(method, method_index);
-        frame.dex_file = tables_[methods].get(method, method_dex_file);
-        frame.on_boot_class_path =
-            frame.dex_file != no_value && tables_[methods].get(method, method_dex_kind) == 0;
+      const auto cells = tables_[inlining].cells<6>(row);
+      InlinedMethod frame{.dex_pc = cells[inlining_dex_pc]};
+      if (cells[inlining_method] != no_value) {
+        const auto [index, dex_kind, dex_file] = tables_[methods].cells<3>(cells[inlining_method]);
+        frame = {index, frame.dex_pc, dex_file, dex_file != no_value && dex_kind == 0};
       }
       out_.add_inlined(frame);
-      if (table.get(row, inlining_last) != 0) return table.get(row, inlining_registers);
+      if (cells[inlining_last] != 0) return cells[inlining_registers];
     }
   }
 
-  void read_masks(uint32_t row) {
-    if (const uint32_t mask = tables_[maps].get(row, map_register_mask); mask != no_value) {
-      const BitTable& table = tables_[register_masks];
-      out_.entries.back().register_mask = table.get(mask, 0) << table.get(mask, 1) % max_registers;
+  void read_masks(const MapRow& map) {
+    if (const uint32_t mask = map[map_register_mask]; mask != no_value) {
+      const auto [bits, shift] = tables_[register_masks].cells<2>(mask);
+      out_.entries.back().register_mask = bits << shift % max_registers;
     }
-    if (const uint32_t mask = tables_[maps].get(row, map_stack_mask); mask != no_value) {
+    if (const uint32_t mask = map[map_stack_mask]; mask != no_value) {
       out_.add_stack_mask(tables_[stack_masks].row(mask), tables_[stack_masks].row_bits());
     }
   }
 
   // A map lists only the dex registers that have moved since the maps before it.
-  void read_dex_registers(uint32_t row, uint32_t count) {
-    uint32_t change = tables_[maps].get(row, map_changes);
+  void read_dex_registers(const MapRow& map, uint32_t count) {
+    std::vector<DexRegister>& latest = out_.latest_dex_registers;
+    uint32_t change = map[map_changes];
     if (change == no_value) return;
-    if (const uint32_t index = tables_[maps].get(row, map_change_mask); index != no_value) {
+    if (const uint32_t index = map[map_change_mask]; index != no_value) {
       BitCursor mask = tables_[change_masks].row(index);
       for_each_set_bit(mask, tables_[change_masks].row_bits(), [&](uint32_t number) {
-        current_[number] = place(tables_[changes].get(change++, 0));
+        latest[number] = place(tables_[changes].cells<1>(change++)[0]);
       });
     }
     const std::span<DexRegister> added = out_.add_dex_registers(count);
-    std::copy_n(current_.begin(), std::min(added.size(), current_.size()), added.begin());
+    std::copy_n(latest.begin(), std::min(added.size(), latest.size()), added.begin());
   }
 
   DexRegister place(uint32_t row) const {
     if (row == no_value) return {};
-    const uint32_t kind = tables_[places].get(row, 0) + 1;
+    const auto [stored_kind, value] = tables_[places].cells<2>(row);
+    const uint32_t kind = stored_kind + 1;
     if (kind > static_cast<uint32_t>(DexRegister::Kind::in_float_register_high)) {
       tables_[places].row(row).fail("a dex register is in no known kind of place");
     }
     const auto known = static_cast<DexRegister::Kind>(kind);
-    const uint32_t value = tables_[places].get(row, 1);
     return {known, static_cast<int32_t>(known == DexRegister::Kind::stack ? value * 4 : value)};
   }
 
   const CompiledMethod& method_;
   StackMaps& out_;
   std::array<BitTable, table_count> tables_;
-  std::vector<DexRegister> current_;
 };
 
 }  // namespace

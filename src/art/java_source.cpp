@@ -70,8 +70,27 @@ void JavaSource::inlined_at(const Method& method, uint32_t offset,
   }
 }
 
+// The same few methods are inlined all over a file, so each thread remembers its last answers.
+SourceSpan JavaSource::span_of_frame(uint32_t dex_file, const InlinedMethod& frame) const {
+  using Key = std::tuple<uint64_t, uint32_t, uint32_t, uint32_t>;
+  thread_local std::vector<std::pair<Key, SourceSpan>> answers(256);
+  const Key key(image_.serial_number(), dex_file, frame.method, frame.dex_pc);
+  auto& [known, span] = answers[static_cast<uint8_t>(frame.method * 31 + frame.dex_pc)];
+  if (known != key) {
+    const SourceFile* file = file_of(dex_file, frame.method);
+    const auto lines = lines_of(*image_.dex_at(dex_file), frame.method);
+    span = {file, file != nullptr ? dex::line_at(lines, frame.dex_pc) : 0};
+    known = key;
+  }
+  return span;
+}
+
 InlinedSource JavaSource::source_of(const Method& outer, const InlinedMethod& frame) const {
   InlinedSource source{.token = if_any(frame.method), .bytecode_offset = if_any(frame.dex_pc)};
+  if (frame.is_char_at()) {
+    source.name = "java.lang.String.charAt(int)";
+    return source;
+  }
   const uint32_t dex_file = frame.own_dex_file(outer.module);
   const FoundDex* dex = image_.dex_files().find(dex_file);
   if (dex == nullptr || !source.token) {
@@ -81,10 +100,7 @@ InlinedSource JavaSource::source_of(const Method& outer, const InlinedMethod& fr
     return source;
   }
   source.name = dex->method_name(frame.method);
-  source.span.file = file_of(dex_file, frame.method);
-  if (source.span.file != nullptr && source.bytecode_offset) {
-    source.span.line = dex::line_at(lines_of(dex->file, frame.method), frame.dex_pc);
-  }
+  source.span = span_of_frame(dex_file, frame);
   return source;
 }
 

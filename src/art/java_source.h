@@ -33,6 +33,7 @@ class JavaSource final : public SourceMap {
 
   // Null if the dex file does not define the method, or does not name its source.
   const SourceFile* file_of(uint32_t dex_file, uint32_t method) const;
+  SourceSpan span_of_frame(uint32_t dex_file, const InlinedMethod& frame) const;
   InlinedSource source_of(const Method& outer, const InlinedMethod& frame) const;
 
   const OatImage& image_;

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/input.h"
 #include "base/limits.h"
 #include "dex/dex_file.h"
 
@@ -92,6 +93,7 @@ DexRecord OatFile::read_record(Cursor& cursor) const {
   constexpr size_t sha1_size = 20;
   DexRecord record;
   record.location = cursor.take(cursor.u32()).chars();
+  record.name = file_name(record.location);
   if (record.location.empty()) cursor.fail("a dex file has no location");
   if (version_->has_dex_signature()) cursor.skip(magic_size);
   record.checksum = cursor.u32();

@@ -30,6 +30,7 @@ struct BssMap {
 
 struct DexRecord {
   std::string_view location;  // on the device: "/system/app/A.apk", or with "!classes2.dex"
+  std::string_view name;      // the last part of that
   uint32_t checksum = 0;
   uint32_t dex_offset = 0;  // in this file or the vdex; 0 if the dex is only at `location`
   Bytes class_offsets;

@@ -139,7 +139,7 @@ void OatImage::spell_name(const Method& method, Text& out) const {
 
 std::string_view OatImage::module_name(uint32_t module) const {
   if (module >= oat_.records().size()) return Image::module_name(module);
-  return file_name(oat_.records()[module].location);
+  return oat_.records()[module].name;
 }
 
 CompiledMethod OatImage::compiled(const Method& method) const {
@@ -147,11 +147,15 @@ CompiledMethod OatImage::compiled(const Method& method) const {
           method.token ? &dex_files_.find(method.module)->file : nullptr, method.token.value_or(0)};
 }
 
-const Places& OatImage::places_of(const Method& method) const {
+const Places& OatImage::places_of(const Method& method, bool with_values) const {
   // A listing or a symbolizer asks several things about one method in a row.
   thread_local Places places;
   thread_local std::pair<uint64_t, Rva> owner;
-  if (owner != std::pair(serial_number_, method.address)) {
+  if (owner != std::pair(serial_number_, method.address) ||
+      (with_values && !places.maps.wants_values)) {
+    // A thread that asked for one method's values is likely to ask for the next one's.
+    places.maps.wants_values =
+        with_values || (places.maps.wants_values && owner.first == serial_number_);
     owner = {};
     places.read(compiled(method), is_native_debuggable_.get(
                                       [&] { return oat_.setting("native-debuggable") == "true"; }));
@@ -162,7 +166,7 @@ const Places& OatImage::places_of(const Method& method) const {
 
 void OatImage::clauses(const Method& method, std::vector<Clause>& out) const {
   out.clear();
-  append_clauses(compiled(method), places_of(method), out);
+  if (method.token) append_clauses(*dex_at(method.module), *method.token, places_of(method), out);
 }
 
 void OatImage::bounds(const Method& method, std::vector<Bound>& out) const {
@@ -178,10 +182,8 @@ void OatImage::bounds(const Method& method, std::vector<Bound>& out) const {
 
 bool OatImage::gc_map(const Method& method, GcMap& out) const {
   if (is_stub(method)) return false;
-  thread_local StackMaps maps{.wants_values = true};
-  const CompiledMethod source = compiled(method);
-  decode_stack_maps(source, maps);
-  fill_gc_map(source, maps, out);
+  const Places& places = places_of(method, true);
+  fill_gc_map(cpu(), places.header, places.maps, out);
   return true;
 }
 

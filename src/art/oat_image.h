@@ -50,8 +50,10 @@ class OatImage final : public Image, public DexHolder {
   const DexSet& dex_files() const { return dex_files_; }
   const Environment& environment() const { return environment_; }
   const BssSlots& bss_slots() const;
-  // Lasts until this thread asks about another method.
-  const Places& places_of(const Method& method) const;
+  // Lasts until this thread asks about another method, or for the values.
+  const Places& places_of(const Method& method, bool with_values = false) const;
+  // Unlike its address, never that of an earlier image.
+  uint64_t serial_number() const { return serial_number_; }
 
  private:
   // A place in the class tables.
@@ -87,7 +89,7 @@ class OatImage final : public Image, public DexHolder {
   Environment environment_;
   DexSet dex_files_;
   JavaSource source_;
-  uint64_t serial_number_;  // unlike its address, never that of an earlier image
+  uint64_t serial_number_;
   mutable std::atomic<unsigned> searches_ = 0;
   Lazy<Contents> contents_;
   Lazy<ThreadFields> thread_fields_;

@@ -125,7 +125,7 @@ void check_dex_pcs(const OatImage& image, const Method& method, const FaultSink&
     };
     bool is_wrong = is_outside(*method.token, map.dex_pc);
     for (const InlinedMethod& frame : maps.inlined_at(map)) {
-      if (frame.dex_file != no_value) continue;
+      if (frame.dex_file != no_value || frame.is_char_at()) continue;
       is_wrong |= frame.method >= file.method_count() || is_outside(frame.method, frame.dex_pc);
     }
     if (!is_wrong) continue;

@@ -37,6 +37,7 @@ std::vector<TryRun> find_runs(const dex::Code& code, const StackMaps& maps) {
 }  // namespace
 
 void Places::read(const CompiledMethod& method, bool maps_are_starts) {
+  header = method.header;
   stretches.clear();
   decode_stack_maps(method, maps);
   uint32_t start = 0;
@@ -54,13 +55,14 @@ const StackMaps::Entry* Places::map_at(uint32_t offset) const {
   return after == stretches.begin() ? nullptr : after[-1].map;
 }
 
-void append_clauses(const CompiledMethod& method, const Places& places, std::vector<Clause>& out) {
+void append_clauses(const dex::DexFile& dex, uint32_t method, const Places& places,
+                    std::vector<Clause>& out) {
   std::map<uint32_t, uint32_t> catch_blocks;  // dex pc to offset
   for (const StackMaps::Entry& map : places.maps.entries) {
     if (is_catch(map) && map.inlined.count == 0) catch_blocks.emplace(map.dex_pc, map.offset);
   }
-  if (catch_blocks.empty() || method.dex == nullptr) return;
-  const std::optional<dex::Code> code = dex::Code::of(*method.dex, method.index);
+  if (catch_blocks.empty()) return;
+  const std::optional<dex::Code> code = dex::Code::of(dex, method);
   if (!code) return;
   std::vector<dex::Handler> handlers;
   Text type;
@@ -76,7 +78,7 @@ void append_clauses(const CompiledMethod& method, const Places& places, std::vec
       const auto block = catch_blocks.find(handler.pc);
       if (block == catch_blocks.end()) continue;
       type.clear();
-      if (handler.type) dex::spell_type(*method.dex, *handler.type, type);
+      if (handler.type) dex::spell_type(dex, *handler.type, type);
       out.push_back({.protected_range = run.range,
                      .handler = {block->second, block->second},
                      .caught_type = handler.type ? type.str() : "any"});

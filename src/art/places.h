@@ -19,6 +19,7 @@ struct Stretch {
 
 // Where in the bytecode each part of a method's code comes from.
 struct Places {
+  MethodHeader header;
   StackMaps maps;
   std::vector<Stretch> stretches;
 
@@ -29,6 +30,7 @@ struct Places {
 };
 
 // Appends a clause for each handler of each run of stretches that one try block covers.
-void append_clauses(const CompiledMethod& method, const Places& places, std::vector<Clause>& out);
+void append_clauses(const dex::DexFile& dex, uint32_t method, const Places& places,
+                    std::vector<Clause>& out);
 
 }  // namespace aotscope::art

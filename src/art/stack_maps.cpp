@@ -14,13 +14,10 @@ namespace {
 // Stack maps share their lists, so one method's could otherwise add up to the square of its size.
 constexpr size_t most_items = Limits::gc_live_set_bytes / 64;
 
-template <typename Item>
-std::span<Item> extend(std::vector<Item>& items, StackMaps::Slice& slice, uint32_t count) {
-  if (items.size() + count > most_items) throw_damaged("stack maps: they list too many values");
-  if (slice.count == 0) slice.first = static_cast<uint32_t>(items.size());
-  slice.count += count;
-  items.resize(items.size() + count);
-  return std::span(items).last(count);
+// Makes a slice at the end of a list cover `count` items that are about to be added.
+void extend(StackMaps::Slice& slice, size_t list_size, uint32_t count) {
+  if (list_size + count > most_items) throw_damaged("stack maps: they list too many values");
+  slice = {static_cast<uint32_t>(list_size) - slice.count, slice.count + count};
 }
 
 // Before 225 an inlined method's index counts in its caller's dex file, which in a boot image may
@@ -40,18 +37,23 @@ void mark_foreign_frames(const dex::DexFile& dex, StackMaps& maps) {
 
 void StackMaps::add(uint64_t offset, uint32_t dex_pc, StackMap::Kind kind) {
   if (offset > UINT32_MAX) throw_damaged("stack maps: one is at offset {:#x}", offset);
-  entries.push_back({.offset = static_cast<uint32_t>(offset), .dex_pc = dex_pc, .kind = kind});
+  Entry& entry = entries.emplace_back();
+  entry.offset = static_cast<uint32_t>(offset);
+  entry.dex_pc = dex_pc;
+  entry.kind = kind;
 }
 
 void StackMaps::add_inlined(const InlinedMethod& method) {
   Slice& slice = entries.back().inlined;
   if (slice.count == Limits::nesting_depth) throw_damaged("stack maps: inlining has no end");
-  extend(inlined, slice, 1)[0] = method;
+  extend(slice, inlined.size(), 1);
+  inlined.push_back(method);
 }
 
 void StackMaps::add_stack_slot(uint32_t slot) {
   if (slot >= Limits::gc_slots) throw_damaged("stack maps: a stack slot is beyond any frame");
-  extend(stack_slots, entries.back().stack_slots, 1)[0] = slot;
+  extend(entries.back().stack_slots, stack_slots.size(), 1);
+  stack_slots.push_back(slot);
 }
 
 void StackMaps::add_stack_mask(BitCursor mask, uint64_t bits) {
@@ -60,7 +62,9 @@ void StackMaps::add_stack_mask(BitCursor mask, uint64_t bits) {
 }
 
 std::span<DexRegister> StackMaps::add_dex_registers(uint32_t count) {
-  return extend(dex_registers, entries.back().dex_registers, count);
+  extend(entries.back().dex_registers, dex_registers.size(), count);
+  dex_registers.resize(dex_registers.size() + count);
+  return std::span(dex_registers).last(count);
 }
 
 uint32_t CompiledMethod::instruction_alignment() const {
@@ -99,13 +103,12 @@ void decode_stack_maps(const CompiledMethod& method, StackMaps& out) {
   }
 }
 
-void fill_gc_map(const CompiledMethod& method, const StackMaps& maps, GcMap& out) {
-  const Cpu& cpu = method.oat.cpu();
+void fill_gc_map(const Cpu& cpu, const MethodHeader& header, const StackMaps& maps, GcMap& out) {
   out.clear();
-  out.code_length = method.header.code_size;
-  out.header.frame_size = method.header.frame_size;
-  out.header.saved_registers = saved_registers(method.header, cpu);
-  out.header.saved_float_registers = method.header.float_spills;
+  out.code_length = header.code_size;
+  out.header.frame_size = header.frame_size;
+  out.header.saved_registers = saved_registers(header, cpu);
+  out.header.saved_float_registers = header.float_spills;
   out.header.dex_registers = maps.own_dex_registers;
 
   // The slots are the registers that any map has, and then the stack slots.

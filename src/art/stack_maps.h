@@ -42,6 +42,8 @@ struct InlinedMethod {
   uint32_t dex_file = no_value;     // if it is not that of the compiled method
   bool on_boot_class_path = false;  // `dex_file` counts that path's files, not the OAT file's
 
+  // The bounds check of this intrinsic gets a frame without a dex pc, whose index is of no use.
+  bool is_char_at() const { return dex_pc == no_value; }
   // Among the OAT file's dex files. No checksums of the boot class path's are recorded, so none of
   // those can be trusted.
   uint32_t own_dex_file(uint32_t of_compiled_method) const {
@@ -72,6 +74,7 @@ struct StackMaps {
   std::vector<uint32_t> stack_slots;  // in units of four bytes from sp
   std::vector<DexRegister> dex_registers;
   std::optional<uint32_t> own_dex_registers;
+  std::vector<DexRegister> latest_dex_registers;  // a decoder's scratch
 
   std::span<const InlinedMethod> inlined_at(const Entry& entry) const {
     return std::span(inlined).subspan(entry.inlined.first, entry.inlined.count);
@@ -102,6 +105,6 @@ struct CompiledMethod {
 // Keeps wants_values, and the memory.
 void decode_stack_maps(const CompiledMethod& method, StackMaps& out);
 
-void fill_gc_map(const CompiledMethod& method, const StackMaps& maps, GcMap& out);
+void fill_gc_map(const Cpu& cpu, const MethodHeader& header, const StackMaps& maps, GcMap& out);
 
 }  // namespace aotscope::art

@@ -59,6 +59,10 @@ std::vector<Stub> find_trampolines(const OatFile& oat, std::span<const Method> m
     for (const Trampoline& other : oat.trampolines()) {
       if (other.offset > offset) size = std::min(size, oat.code_address(other.offset) - address);
     }
+    // The last has the shape of the one before it.
+    if (stubs.size() > 1 && offset == oat.trampolines().back().offset) {
+      size = std::min<uint64_t>(size, stubs.back().size);
+    }
     // No size is recorded, and no trampoline ends with a byte that could be padding.
     for (; size > 0; --size) {
       const uint8_t last = oat.code().u8(address - oat.code_start() + size - 1);

@@ -30,7 +30,7 @@ ThreadFields ThreadFields::of_version(unsigned version, unsigned pointer_size) {
   uint32_t offset = offsets.back();
   for (const Entrypoint& entrypoint : entrypoints) {
     if (version < entrypoint.first_version || version > entrypoint.last_version) continue;
-    if (entrypoint.name[0] != 0) fields.set(offset, entrypoint.name);
+    fields.set(offset, entrypoint.name);
     offset += pointer_size;
   }
   return fields;

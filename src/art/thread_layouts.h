@@ -263,7 +263,7 @@ inline constexpr Entrypoint entrypoints[] = {
     {"pStringBuilderAppend", 183},
     {"pUpdateInlineCache", 183},
     {"pCompileOptimized", 183},
-    {"", 265},
+    {"pCompileBaseline", 265},
     {"pReadBarrierJni", 64, 199},
     {"pJniReadBarrier", 225},
     {"pReadBarrierMark", 79, 88},

@@ -1,6 +1,7 @@
 #include "open/raw_image.h"
 
 #include "base/error.h"
+#include "open/android.h"
 
 namespace aotscope {
 namespace {
@@ -12,15 +13,22 @@ const Cpu& cpu_for(InstructionSet set) {
 
 class RawImage final : public Image {
  public:
-  RawImage(Input input, const RawCode& code)
-      : Image({.path = input.path, .kind = "raw", .cpu = &cpu_for(code.instruction_set)}),
+  RawImage(Input input, const RawCode& code, std::optional<ThreadNames> thread)
+      : Image({.path = input.path,
+               .kind = "raw",
+               .cpu = &cpu_for(code.instruction_set),
+               .thread_register = thread ? std::optional(thread->thread_register) : std::nullopt}),
         input_(std::move(input)),
-        code_(code) {}
+        code_(code),
+        thread_(std::move(thread)) {}
 
   void describe(Row&) const override {}
   void spell_name(const Method&, Text& out) const override { out << file_name(input_.path); }
   Bytes bytes_from(Rva address) const override {
     return input_.bytes.clipped(address - code_.base, UINT64_MAX);
+  }
+  Target thread_field(uint32_t offset) const override {
+    return thread_ ? thread_->field_at(offset) : Target{};
   }
 
  private:
@@ -32,6 +40,7 @@ class RawImage final : public Image {
 
   Input input_;
   RawCode code_;
+  std::optional<ThreadNames> thread_;
 };
 
 }  // namespace
@@ -48,7 +57,11 @@ std::shared_ptr<const Image> open_raw_image(Input input, const RawCode& code) {
     throw_unusable("{}: at {:#x} the code would pass the CPU's last address", input.path,
                    code.base.value);
   }
-  return std::make_shared<RawImage>(std::move(input), code);
+  std::optional<ThreadNames> thread;
+  if (!code.thread_offsets.empty()) {
+    thread = read_thread_names(code.thread_offsets, cpu_for(code.instruction_set));
+  }
+  return std::make_shared<RawImage>(std::move(input), code, std::move(thread));
 }
 
 }  // namespace aotscope

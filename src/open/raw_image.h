@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "base/input.h"
 #include "image/image.h"
@@ -11,6 +12,7 @@ namespace aotscope {
 struct RawCode {
   InstructionSet instruction_set = InstructionSet::x64;
   Rva base;
+  std::string thread_offsets;  // an OAT version or the path of a table; may be empty
 };
 
 // A file of nothing but instructions, as an image with one method that is named after the file.

@@ -29,7 +29,10 @@ class DisasmCommand final : public Command {
                          false,
                          {instruction_sets.begin(), instruction_sets.end()}},
                         {"--base", "ADDRESS", "For --raw: the first byte's address, in hexadecimal",
-                         &base_}}};
+                         &base_},
+                        {"--thread-offsets", "VERSION|TSV",
+                         "For --raw: name ART's thread fields as in this OAT version or table",
+                         &thread_offsets_}}};
   }
 
   ExitStatus run(Invocation& invocation) override {
@@ -40,10 +43,12 @@ class DisasmCommand final : public Command {
     if (raw_) {
       const RawCode code = raw_code();
       invocation.protect_input(path_);
+      invocation.protect_input(thread_offsets_);
       print(Selection(open_raw_image(Input::map(path_), code)));
       return ExitStatus::done;
     }
     if (!arch_.empty() || !base_.empty()) throw_unusable("--arch and --base go with --raw");
+    if (!thread_offsets_.empty()) throw_unusable("--thread-offsets goes with --raw");
     return invocation.for_each_selection(path_, selectors_, print);
   }
 
@@ -57,7 +62,8 @@ class DisasmCommand final : public Command {
                                                  instruction_sets.begin());
     // The address of Thumb code is often given with its lowest bit set.
     return {.instruction_set = set,
-            .base = Rva(set == InstructionSet::thumb ? *base & ~1ULL : *base)};
+            .base = Rva(set == InstructionSet::thumb ? *base & ~1ULL : *base),
+            .thread_offsets = thread_offsets_};
   }
 
   std::string path_;
@@ -66,6 +72,7 @@ class DisasmCommand final : public Command {
   bool raw_ = false;
   std::string arch_;
   std::string base_;
+  std::string thread_offsets_;
 };
 
 const CommandRegistration registration(30, make_command<DisasmCommand>);

@@ -2,6 +2,7 @@
 
 #include "cli/invocation.h"
 #include "open/android.h"
+#include "open/native_part.h"
 #include "open/opener.h"
 #include "views/export/formats.h"
 
@@ -71,8 +72,10 @@ class ExportCommand final : public Command {
     if (const std::string& why = image->identity().why_no_code; chosen.needs_code && !why.empty()) {
       throw_unusable("{}: {}", path_, why);
     }
-    chosen.write(
-        {*image, ProcessAddress(*load_address), invocation.diagnostics(), invocation.output()});
+    const auto native =
+        has_native_part(*image) ? open_native_part(*image, invocation.environment()) : nullptr;
+    chosen.write({*image, ProcessAddress(*load_address), invocation.diagnostics(),
+                  invocation.output(), native.get()});
     return ExitStatus::done;
   }
 

@@ -45,6 +45,7 @@ void MethodChecker::check(const Image& image, const Method& method, std::vector<
     decoder().trim();
     instructions_.clear();
     marks_.assign(size_t{method.code_length()} + 1, 0);
+    if (image.identity().bytecode == Bytecode::dex) mark_inline_data();
     for (const CodePart& part : layout_.parts) decode_part(part);
     decoded = true;
   });
@@ -87,6 +88,18 @@ Decoder& MethodChecker::decoder() {
   std::unique_ptr<Decoder>& decoder = decoders_.at(static_cast<size_t>(set));
   if (!decoder) decoder = std::make_unique<Decoder>(set);
   return *decoder;
+}
+
+// ART puts switch tables and constants inside a method, where only following values finds them, and
+// may count the zeros that pad its end.
+void MethodChecker::mark_inline_data() {
+  if (!lister_) lister_ = std::make_unique<Lister>(*image_, unused_diagnostics_);
+  const Listing& listing = lister_->list_code(*method_);
+  for (const ListingLine& line : listing.lines) {
+    if (line.is_data) mark(line.offset, line.instruction->size, literal);
+  }
+  const auto end = static_cast<uint32_t>(listing.hot_code.chars().find_last_not_of('\0') + 1);
+  mark(end, method_->size - end, literal);
 }
 
 void MethodChecker::decode_part(const CodePart& part) {

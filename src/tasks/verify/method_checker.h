@@ -8,6 +8,7 @@
 #include "image/gc_map.h"
 #include "image/unwind_table.h"
 #include "isa/decoder.h"
+#include "tasks/listing.h"
 #include "tasks/verify/frame_check.h"
 #include "tasks/verify/verify.h"
 
@@ -17,6 +18,8 @@ namespace aotscope {
 class MethodChecker {
  public:
   void check(const Image& image, const Method& method, std::vector<Fault>& faults);
+  // Call it before the last image is closed.
+  void forget_image() { lister_.reset(); }
 
  private:
   // What is known of a code offset.
@@ -30,6 +33,7 @@ class MethodChecker {
   void require_range(std::string_view rule, OffsetRange range, std::string_view what);
 
   Decoder& decoder();
+  void mark_inline_data();
   void decode_part(const CodePart& part);
   void mark(uint32_t offset, uint32_t size, Mark what);
   bool check_parts();
@@ -46,6 +50,8 @@ class MethodChecker {
   size_t first_fault_ = 0;  // of this method
 
   std::array<std::unique_ptr<Decoder>, 5> decoders_;  // by InstructionSet
+  Diagnostics unused_diagnostics_;                    // bare listings read no tables
+  std::unique_ptr<Lister> lister_;
   std::vector<PlacedInstruction> instructions_;
   std::vector<uint8_t> marks_;  // for each offset, and for the end
   MethodLayout layout_;

@@ -37,6 +37,8 @@ std::vector<Fault> Verifier::check(const Image& image) {
     }
   });
 
+  for (MethodChecker& checker : checkers_) checker.forget_image();
+
   std::vector<Fault> faults;
   for (std::vector<Fault>& some : found) std::ranges::move(some, std::back_inserter(faults));
   std::ranges::sort(faults, {}, [](const Fault& fault) {
