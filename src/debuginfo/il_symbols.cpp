@@ -5,6 +5,7 @@
 
 #include "base/escape.h"
 #include "base/inflate.h"
+#include "clr/assembly.h"
 #include "container/pe.h"
 #include "debuginfo/debug_file.h"
 #include "debuginfo/il_pdb.h"
@@ -17,6 +18,32 @@ namespace {
 const SourceSpan& point_for(std::span<const SourceRow> points, uint32_t il_offset) {
   const auto next = std::ranges::upper_bound(points, il_offset, {}, &SourceRow::offset);
   return (next == points.begin() ? next : std::prev(next))->span;
+}
+
+// A method's IL, after its one-byte or twelve-byte header. Empty if it can't be read, as in a dump
+// that left it out.
+Bytes il_of(const PeFile& assembly, uint32_t token) {
+  constexpr clr::Column body_address{clr::TableId::method_def, 0};
+  constexpr uint8_t tiny = 2;
+  constexpr uint8_t fat = 3;
+  try {
+    const AddressSpace& memory = assembly.memory();
+    const auto header =
+        clr::CliHeader::read(memory, assembly.directory(PeFile::Directory::cli_header));
+    const clr::MetadataTables metadata(header.metadata_bytes(memory));
+    const Bytes body =
+        memory.from(Rva(metadata.cell(body_address, clr::Token::of(token).row)), "IL");
+    const uint8_t first = body.u8(0);
+    if ((first & 3) == tiny) return body.slice(1, first >> 2);
+    return (first & 3) == fat ? body.slice(12, body.u32(4)) : Bytes();
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+// A compiler that strips IL leaves an invalid opcode in its place, which says nothing of its size.
+bool is_past_end(Bytes il, uint32_t il_offset) {
+  return !il.empty() && il.chars() != "\xfe\x24" && il_offset >= il.size();
 }
 
 // A ReadyToRun image may also name a PDB of its machine code, which has no IL lines.
@@ -100,7 +127,10 @@ const std::vector<SourceRow>& IlSymbols::sequence_points(uint32_t token) const {
 
 SourceSpan IlSymbols::span_of(uint32_t token, uint32_t il_offset) const {
   const std::vector<SourceRow>& points = sequence_points(token);
-  return points.empty() ? SourceSpan{} : point_for(points, il_offset);
+  if (points.empty()) return {};
+  if (il_offset > points.back().offset && is_past_end(il_of(assembly_, token), il_offset))
+    return {};
+  return point_for(points, il_offset);
 }
 
 void IlSymbols::rows(uint32_t token, std::span<const Bound> bounds,

@@ -73,11 +73,12 @@ class Search {
     if (path != folder / relative) try_file(path);
   }
 
-  // An absolute path: under the sysroot first, and then as it is.
-  void try_recorded(const std::string& recorded, const std::string& sysroot) {
+  // An absolute path. With a sysroot, this machine's own file is most likely of another build, so
+  // it is tried only if that would be noticed.
+  void try_recorded(const std::string& recorded, const std::string& sysroot, bool checks_id) {
     if (recorded.find('\0') != std::string::npos) return;
     if (!sysroot.empty()) try_under(sysroot, below_root(recorded));
-    if (recorded.starts_with('/')) try_file(recorded);
+    if (recorded.starts_with('/') && (sysroot.empty() || checks_id)) try_file(recorded);
   }
 
   std::optional<Input> found;
@@ -110,6 +111,10 @@ std::vector<std::string> plain_names(const FileRequest& request) {
   return names;
 }
 
+bool checks_id(const FileRequest& request) {
+  return request.mismatch && request.key.kind != Kind::none;
+}
+
 // A file that the user named counts under any name, if there is an id to know it by.
 void try_given_file(Search& search, const fs::path& file, const FileRequest& request,
                     const std::vector<std::string>& names, bool is_the_only_one) {
@@ -121,7 +126,7 @@ void try_given_file(Search& search, const fs::path& file, const FileRequest& req
   };
   if (std::ranges::any_of(names, has_name)) {
     search.try_file(file);
-  } else if (request.mismatch && request.key.kind != Kind::none) {
+  } else if (checks_id(request)) {
     search.try_file(file, is_the_only_one && std::ranges::any_of(names, has_extension));
   }
 }
@@ -154,7 +159,9 @@ void search_disk(Search& search, const FileRequest& request, const SearchOptions
   if (fs::is_symlink(request.needed_by, error)) {
     try_folder(folder_of(fs::canonical(request.needed_by, error)), false);
   }
-  if (!request.recorded_path.empty()) search.try_recorded(request.recorded_path, options.sysroot);
+  if (!request.recorded_path.empty()) {
+    search.try_recorded(request.recorded_path, options.sysroot, checks_id(request));
+  }
   if (is_elf_debug) {
     const fs::path system = options.sysroot + "/usr/lib/debug";
     const fs::path place = fs::absolute(home, error).lexically_normal();
@@ -175,6 +182,7 @@ std::string explain_miss(const FileRequest& request, const SearchOptions& option
     message = format("{} was not found in {}", name, llvm::join(places, " or "));
     if (request.recorded_path != file_name(request.recorded_path)) {
       message += format(" or at {}", request.recorded_path);
+      if (!options.sysroot.empty()) message += format(" under {}", options.sysroot);
     }
   }
   for (const std::string& miss : misses) message += "; " + miss;
@@ -229,7 +237,7 @@ std::optional<Input> FileFinder::find_source(const SourceRequest& request) {
     }
   }
   // Without a checksum, a symbol file could have any file on this machine printed as its source.
-  if (request.mismatch) search.try_recorded(request.recorded_path, options_.sysroot);
+  if (request.mismatch) search.try_recorded(request.recorded_path, options_.sysroot, true);
   if (!search.found && !search.rejection.empty()) {
     diagnostics_.warn(request.needed_by, search.rejection);
   }

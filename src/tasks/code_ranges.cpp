@@ -2,14 +2,22 @@
 
 #include <algorithm>
 
+#include "open/native_part.h"
+
 namespace aotscope {
 
-std::vector<CodeRange> code_ranges(const Image& image) {
+std::vector<CodeRange> code_ranges(const Image& image, const Image* native_part) {
   std::vector<CodeRange> all;
   for (const Method& method : image.methods()) {
-    if (method.size > 0) all.push_back({&method, method.address, method.size});
+    if (method.size > 0) all.push_back({&image, &method, method.address, method.size});
     if (method.cold_size > 0) {
-      all.push_back({&method, method.cold_address, method.cold_size, method.size});
+      all.push_back({&image, &method, method.cold_address, method.cold_size, method.size});
+    }
+  }
+  if (native_part != nullptr) {
+    for (const Method& function : native_part->methods()) {
+      if (function.size == 0 || is_in_managed_part(image, function.address)) continue;
+      all.push_back({native_part, &function, function.address, function.size});
     }
   }
   std::ranges::stable_sort(all, {}, &CodeRange::address);
@@ -27,11 +35,12 @@ std::vector<CodeRange> code_ranges(const Image& image) {
   return ranges;
 }
 
-void line_ranges(const Image& image, const CodeRange& range, std::vector<LineRange>& out) {
+void line_ranges(const CodeRange& range, std::vector<LineRange>& out) {
   out.clear();
-  if (image.source_map() == nullptr) return;
+  const SourceMap* sources = range.image->source_map();
+  if (sources == nullptr) return;
   thread_local std::vector<SourceRow> rows;
-  image.source_map()->rows(*range.method, rows);
+  sources->rows(*range.method, rows);
   const uint64_t range_end = uint64_t{range.offset} + range.size;
   uint64_t covered = range.offset;
   for (size_t at = 0; at < rows.size(); ++at) {

@@ -10,6 +10,7 @@ namespace aotscope {
 
 // A function as symbol files know one: a single stretch of code. A cold part is one of its own.
 struct CodeRange {
+  const Image* image = nullptr;
   const Method* method = nullptr;  // of methods that share a body, the first
   Rva address;
   uint32_t size = 0;
@@ -20,8 +21,9 @@ struct CodeRange {
   bool is_cold() const { return offset != 0; }
 };
 
-// By address. They never overlap, whatever the image's tables say.
-std::vector<CodeRange> code_ranges(const Image& image);
+// By address. They never overlap, whatever the image's tables say. The functions of a native part
+// are among them, if one is given.
+std::vector<CodeRange> code_ranges(const Image& image, const Image* native_part = nullptr);
 
 // Code that comes from one known place in the source.
 struct LineRange {
@@ -31,6 +33,6 @@ struct LineRange {
 };
 
 // Replaces `out` with the lines of a range, by address. Code without a line is left out.
-void line_ranges(const Image& image, const CodeRange& range, std::vector<LineRange>& out);
+void line_ranges(const CodeRange& range, std::vector<LineRange>& out);
 
 }  // namespace aotscope

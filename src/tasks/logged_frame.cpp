@@ -55,13 +55,14 @@ std::optional<uint64_t> take_hex(StringRef& text) {
 // The module's name or path that `text` ends with.
 StringRef last_path(StringRef text) {
   StringRef before = text;
-  while (!ends_word(before) && !StringRef("([{<>\"'`=,;|").contains(before.back())) {
+  while (!ends_word(before) && !StringRef("()[]{}<>\"'`=,;|*").contains(before.back())) {
     before = before.drop_back();
   }
   const StringRef path = text.drop_front(before.size());
   // A colon ends a prefix such as "frame:", unless it is a drive's.
   const size_t colon = path.rfind(':');
-  return colon == npos || colon == 1 ? path : path.substr(colon + 1);
+  const bool is_drive = colon == 1 && path.find_first_of("/\\") == 2;
+  return colon == npos || is_drive ? path : path.substr(colon + 1);
 }
 
 // The method's name and parameters that `text` ends with. Spaces may stand inside brackets.
@@ -71,7 +72,9 @@ StringRef last_method(StringRef text) {
   StringRef before = skip_blanks_back(text.take_front(open));
   const size_t name_end = before.size();
   while (!ends_word(before) && !StringRef("!\"'=;(").contains(before.back())) {
-    const bool closes = before.back() == '>' || before.back() == ']';
+    // An iterator is shown as "Lines(Int32 count)+MoveNext()".
+    const bool closes = before.back() == '>' || before.back() == ']' ||
+                        (before.back() == ')' && text[before.size()] == '+');
     const size_t start = closes ? opening_bracket(before) : before.size() - 1;
     if (start == npos) break;
     before = before.take_front(start);
@@ -305,14 +308,37 @@ void find_frames(std::string_view line, std::vector<LoggedFrame>& out) {
 
 // PERF_RECORD_MMAP2 71/71: [0x7f3c10000(0x4000) @ 0x1000 08:01 1234 0]: r-xp /app/Shop.dll
 std::optional<LoggedMapping> find_mapping(std::string_view line) {
-  const size_t record = line.find("PERF_RECORD_MMAP");
+  if (!StringRef(line).contains(") @ ")) return std::nullopt;
+  const size_t record = StringRef(line).find_insensitive("PERF_RECORD_MMAP");
   if (record == npos) return std::nullopt;
-  auto [range, file] = StringRef(line).drop_front(record).split('[').second.split("]: ");
+  const auto [head, tail] = StringRef(line).drop_front(record).split(": [");
+  auto [range, file] = tail.split("]: ");
   LoggedMapping mapping{.path = file.split(' ').second.rtrim()};
+  const auto [process, thread] = head.split(' ').second.split('/');
+  if (!llvm::to_integer(process, mapping.process, 10) ||
+      !llvm::to_integer(thread, mapping.thread, 10)) {
+    return std::nullopt;
+  }
   const bool is_whole = !range.consumeInteger(0, mapping.start) && range.consume_front("(") &&
                         !range.consumeInteger(0, mapping.size) && range.consume_front(") @ ") &&
                         !range.consumeInteger(0, mapping.file_offset);
   return is_whole ? std::optional(mapping) : std::nullopt;
+}
+
+// shop 71/74 [002] 9041.250310: 250000 cycles:
+std::optional<int64_t> find_sampled_id(std::string_view line) {
+  std::optional<int64_t> id;
+  for (StringRef rest = line; !(rest = rest.ltrim()).empty();) {
+    const StringRef word = rest.take_until(llvm::isSpace);
+    rest = rest.drop_front(word.size());
+    const bool is_time =
+        word.ends_with(":") && word.contains('.') && word.drop_back().ltrim("0123456789.").empty();
+    if (is_time && id) return id;
+    if (word.starts_with("[")) continue;  // the CPU
+    int64_t number = 0;
+    id = llvm::to_integer(word.split('/').first, number, 10) ? std::optional(number) : std::nullopt;
+  }
+  return std::nullopt;
 }
 
 }  // namespace aotscope

@@ -7,13 +7,14 @@
 
 // The frames that logs hold, wherever they stand on a line:
 //
-//     Shop.dll+0x1e6f4   ./app(+0x1234)                         a module and an address in it
-//     app!<BaseAddress>+0x12a42a                                NativeAOT, without a name
-//     Shop.Cart.Total(Int32) + 0x4b                             NativeAOT, or an IL offset on
-//     phones Shop.Cart.Total (System.Int32 n) [0x0001a] in <MVID>:0    Mono Shop.Cart.Total(Int32
-//     n) in Shop.dll:token 0x6000012+0x1a CoreCLR, without a PDB MVID 0x06000012 IL_001a crash
-//     reporters #01 pc 00012345  /data/app/base.odex (BuildId: 0f3a)      Android tombstones and
-//     ANR traces 7f3c1e6f4 [unknown] (/app/Shop.dll)                       perf script
+//     Shop.dll+0x1e6f4   ./app(+0x1234)                           a module and an address in it
+//     app!<BaseAddress>+0x12a42a                                  NativeAOT, without a name
+//     Shop.Cart.Total(Int32) + 0x4b                               NativeAOT, or .NET on phones
+//     Shop.Cart.Total (System.Int32 n) [0x0001a] in <MVID>:0      Mono
+//     Shop.Cart.Total(Int32 n) in Shop.dll:token 0x6000012+0x1a   CoreCLR, without a PDB
+//     MVID 0x06000012 IL_001a                                     crash reporters
+//     #01 pc 00012345  /data/app/base.odex (BuildId: 0f3a)        Android
+//     7f3c1e6f4 [unknown] (/app/Shop.dll)                         perf script
 //
 // A frame is known by its numbers and the punctuation around them, so words such as "at" and "in"
 // may be in any language.
@@ -53,7 +54,13 @@ struct LoggedMapping {
   uint64_t start = 0;
   uint64_t size = 0;
   uint64_t file_offset = 0;
+  int64_t process = 0;
+  int64_t thread = 0;
 };
 std::optional<LoggedMapping> find_mapping(std::string_view line);
+
+// The id on the first line of a perf sample: the process's if perf printed it, or else the
+// thread's.
+std::optional<int64_t> find_sampled_id(std::string_view line);
 
 }  // namespace aotscope

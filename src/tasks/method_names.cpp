@@ -86,13 +86,13 @@ struct Parameter {
     text = text.trim();
     bool by_reference = false;
     for (const StringRef modifier : {"ref ", "out ", "in ", "readonly "}) {
-      by_reference |= text.consume_front(modifier);
+      by_reference |= text.consume_front_insensitive(modifier);
     }
     if (text.starts_with("(")) word = "ValueTuple";
     while (!text.empty() && text.front() != ' ') read_part(text);
     if (by_reference) shape += '&';
     for (const auto& [type, keyword] : type_keywords) {
-      if (std::string_view(word) == keyword) word = type;
+      if (word.equals_insensitive(keyword)) word = type;
     }
   }
 
@@ -111,30 +111,99 @@ struct Parameter {
     }
   }
 
-  // A trace shows "T" where the compiled body has a real type, and nothing for a function pointer.
-  bool is_placeholder() const {
-    return word.size() <= 1 || (word[0] == 'T' && !llvm::isLower(word[1]));
+  bool is_built_in() const {
+    return std::ranges::any_of(
+        type_keywords, [&](const auto& known) { return word.equals_insensitive(known.first); });
   }
 };
 
+// Whether a type is among the generic arguments in a path, at any level of its nest.
+bool is_generic_argument(const Parameter& type, StringRef path) {
+  for (size_t at = 1; at < path.size(); ++at) {
+    if (!(path[at] == '<' || path[at] == '[') || !is_word_part(path[at - 1])) continue;
+    StringRef list = path.drop_front(at + 1);
+    do {
+      if (Parameter(take_item(list)).word.equals_insensitive(type.word)) return true;
+    } while (list.consume_front(","));
+    at = path.size() - list.size();
+  }
+  return false;
+}
+
+// A trace shows a generic parameter where the compiled body has the argument. It lists the names of
+// a method's parameters but not those of a type's, which may have any.
+bool stands_for(const Parameter& theirs, StringRef logged_path, const Parameter& ours,
+                StringRef spelled_path) {
+  if (theirs.word.empty() || ours.word == "delegate") return true;  // a function pointer
+  if (theirs.is_built_in() || !ours.shape.ends_with(theirs.shape)) return false;
+  return is_generic_argument(theirs, logged_path) || is_generic_argument(ours, spelled_path);
+}
+
 enum class Fit : uint8_t { none, placeholders, other_case, exact };
 
-Fit fit_of_parameters(StringRef logged, StringRef spelled) {
+Fit fit_of_parameters(const Signature& in_log, const Signature& in_image) {
+  if (!in_log.parameters || !in_image.parameters) return Fit::exact;
+  StringRef logged = *in_log.parameters;
+  StringRef spelled = *in_image.parameters;
   if (logged.empty() != spelled.empty()) return Fit::none;
   Fit fit = Fit::exact;
   while (true) {
     const Parameter theirs(take_item(logged));
     const Parameter ours(take_item(spelled));
     if (!theirs.word.equals_insensitive(ours.word) || theirs.shape != ours.shape) {
-      const bool stands_for = theirs.word.empty() || ours.word == "delegate" ||
-                              (theirs.is_placeholder() && ours.shape.ends_with(theirs.shape));
-      if (!stands_for) return Fit::none;
+      if (!stands_for(theirs, in_log.path, ours, in_image.path)) return Fit::none;
       fit = Fit::placeholders;
     }
     const bool more = logged.consume_front(",");
     if (more != spelled.consume_front(",")) return Fit::none;
     if (!more) return fit;
   }
+}
+
+// A log's prefix may touch the name, as in "stderr:Shop.Cart.Pay()", and the marks that end one
+// stand inside names too. These are the name as it is and then its likely ends, the longest first.
+std::vector<StringRef> readings_of(StringRef name) {
+  constexpr size_t most_readings = 8;
+  const StringRef path = Signature(name).path;
+  std::vector<StringRef> readings;
+  // Each keeps the member and its type.
+  for (size_t at = path.find_last_of(".:");
+       at != StringRef::npos && at > 1 && readings.size() < most_readings;) {
+    --at;
+    if (StringRef(":|])}>,*").contains(path[at - 1]) && is_word_part(path[at]) &&
+        !path.take_front(at).ends_with("::")) {
+      readings.insert(readings.begin(), name.drop_front(at));
+    }
+  }
+  readings.insert(readings.begin(), name);
+  return readings;
+}
+
+// The method that the compiler made a state machine from: "Shop.Cart.Lines" for the key
+// "Shop.Cart.<Lines>d__13.MoveNext", or for Visual Basic's
+// "Shop.Cart.VB$StateMachine_13_Lines.MoveNext".
+std::optional<std::string> state_machine_origin(StringRef key) {
+  if (auto [type, rest] = key.split("VB$StateMachine_"); !rest.empty()) {
+    return type.str() + rest.split('_').second.split('.').first.str();
+  }
+  const size_t close = key.rfind(">d");
+  const size_t open = close == StringRef::npos ? close : opening_bracket(key.take_front(close + 1));
+  if (open == StringRef::npos) return std::nullopt;
+  std::string member = key.slice(open + 1, close).str();
+  std::ranges::replace(member, '-', '.');  // of an interface's method
+  return key.take_front(open).str() + member;
+}
+
+bool is_same_method(StringRef logged, const Signature& spelled) {
+  const std::string key = key_of(spelled.path);
+  if (const Signature whole(logged); StringRef(key).equals_insensitive(key_of(whole.path))) {
+    return fit_of_parameters(whole, spelled) != Fit::none;
+  }
+  // A runtime shows an async method in place of its MoveNext, and "Lines()+MoveNext()" for an
+  // iterator's.
+  const std::optional<std::string> origin = state_machine_origin(key);
+  const std::string shown = key_of(logged.split('(').first.rtrim());
+  return origin && StringRef(shown).split('`').first.equals_insensitive(*origin);
 }
 
 }  // namespace
@@ -157,6 +226,13 @@ MethodNames::MethodNames(const Image& image, Scope scope, Diagnostics& diagnosti
 }
 
 std::vector<uint32_t> MethodNames::find(std::string_view name) const {
+  for (const StringRef reading : readings_of(name)) {
+    if (std::vector<uint32_t> matches = find_whole(reading); !matches.empty()) return matches;
+  }
+  return {};
+}
+
+std::vector<uint32_t> MethodNames::find_whole(std::string_view name) const {
   const Signature logged(name);
   const std::string key = key_of(logged.path);
   std::vector<uint32_t> best;
@@ -170,9 +246,7 @@ std::vector<uint32_t> MethodNames::find(std::string_view name) const {
     Fit fit = linkage_name(entry.id) == name || spelled_key == key ? Fit::exact
               : StringRef(spelled_key).equals_insensitive(key)     ? Fit::other_case
                                                                    : Fit::none;
-    if (logged.parameters && spelled.parameters) {
-      fit = std::min(fit, fit_of_parameters(*logged.parameters, *spelled.parameters));
-    }
+    fit = std::min(fit, fit_of_parameters(logged, spelled));
     if (fit > best_fit) best.clear();
     best_fit = std::max(best_fit, fit);
     if (fit == best_fit && (best.empty() || best.back() != entry.id)) best.push_back(entry.id);
@@ -192,10 +266,9 @@ std::string_view MethodNames::linkage_name(uint32_t id) const {
 }
 
 bool may_be_same_method(std::string_view logged, std::string_view spelled) {
-  // A runtime shows "Main" for the MoveNext of its state machine "<Main>d__0".
-  const std::string key = key_of(Signature(logged).path);
-  const StringRef member = StringRef(key).substr(key.rfind('.') + 1).split('`').first;
-  return StringRef(key_of(Signature(spelled).path)).contains_insensitive(member);
+  return std::ranges::any_of(readings_of(logged), [&](StringRef reading) {
+    return is_same_method(reading, Signature(spelled));
+  });
 }
 
 size_t opening_bracket(std::string_view text) {

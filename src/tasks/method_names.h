@@ -14,7 +14,7 @@
 //     Shop.Shelf`1+Row[T].Put[TExtra] (System.Int32& key, Ns.List`1[T])  Mono
 //
 // A name is matched by what all of these have in common. Letter case is ignored, unless it is all
-// that tells two methods apart.
+// that tells two methods apart, and so is a log's prefix that touches the name.
 
 namespace aotscope {
 
@@ -39,6 +39,7 @@ class MethodNames {
     auto operator<=>(const Entry&) const = default;
   };
 
+  std::vector<uint32_t> find_whole(std::string_view name) const;
   void spell(uint32_t id, Text& out) const;
   std::string_view linkage_name(uint32_t id) const;
 

@@ -23,14 +23,19 @@ class SymbolModule {
 
   const Image& image() const { return *image_; }
   const Symbolizer& symbolizer() const { return symbolizer_; }
-  // The native code in the same file, if it has any and the address is outside the managed code.
+  // The native code in the same file, or null.
+  const SymbolModule* native_part() const;
+  // The same, if the address is in one of its functions and outside the managed code.
   const SymbolModule* native_part_at(Rva address) const;
+  // What an address in this file is looked up in: itself, or a bundle's host. Null if the file has
+  // no machine code.
+  const SymbolModule* code() const;
   // Those of a bundle.
   const std::vector<std::shared_ptr<const SymbolModule>>& members() const;
   // See MethodNames::find.
   std::vector<uint32_t> find(std::string_view name, MethodNames::Scope scope) const;
-  // Warns, once, if this kind of file has no code for an address to be in.
-  bool expect_code() const;
+  // As code(), but warns, once, if there is none.
+  const SymbolModule* expect_code() const;
 
  private:
   std::shared_ptr<const Image> image_;
@@ -44,21 +49,28 @@ class SymbolModule {
 // Throws an Error that names the file, as open_image does.
 using ImageOpener = std::function<std::shared_ptr<const Image>(const std::string& path)>;
 
-// The files that requests name. Only those used last stay open, so that memory is flat on an
-// endless stream of names. Safe to call from many threads.
+// The files that requests and logs name. A file is opened once, however its path is spelled, and
+// only those used last stay open, so that memory is flat on an endless stream of names. Safe to
+// call from many threads.
 class ModuleCache {
  public:
+  using Pointer = std::shared_ptr<const SymbolModule>;
+
   struct Entry {
-    std::shared_ptr<const SymbolModule> module;
+    Pointer module;
     std::string error;  // why there is no module
+    bool is_damaged = false;
   };
 
   ModuleCache(ImageOpener open, Environment environment)
       : open_(std::move(open)), environment_(environment) {}
 
-  // Adds an image that is already open, for good.
-  void keep(const std::string& path, std::shared_ptr<const Image> image);
-  // Warns of a file that can't be opened.
+  Diagnostics& diagnostics() const { return environment_.diagnostics; }
+
+  // Adds a module that is already open, for good. False if its file has been added before.
+  bool keep(Pointer module);
+  Entry try_open(std::string_view path);
+  // Also tells Diagnostics of a file that can't be opened.
   Entry open(std::string_view path);
 
  private:
@@ -67,9 +79,13 @@ class ModuleCache {
     uint64_t last_use = 0;
   };
 
+  const std::string& key_of(const std::string& path);
+
   ImageOpener open_;
   Environment environment_;
   std::mutex mutex_;
+  std::unordered_map<std::string, std::string> keys_;  // by path, to save system calls
+  std::unordered_map<std::string, Pointer> kept_;
   std::unordered_map<std::string, Slot> slots_;
   uint64_t uses_ = 0;
 };

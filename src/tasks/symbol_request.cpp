@@ -1,6 +1,7 @@
 #include "tasks/symbol_request.h"
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/FileSystem.h>
 
 #include "tasks/select.h"
 #include "tasks/symbol_module.h"
@@ -44,6 +45,20 @@ std::optional<Subject> subject_of(StringRef word) {
   return std::nullopt;
 }
 
+bool is_file(StringRef word) {
+  return !word.empty() && !word.contains('\0') && llvm::sys::fs::is_regular_file(word);
+}
+
+// The module that a word names, after any prefix such as "FILE:" or "[12:00]". Empty if it is none.
+StringRef module_in(StringRef word, bool is_surely_one = false) {
+  const size_t prefix_end = word.find_last_of(":|]");
+  const bool is_drive = prefix_end == 1 && word.substr(1).starts_with(":\\");
+  if (prefix_end != StringRef::npos && !is_drive && !is_file(word.split('!').first)) {
+    word = word.substr(prefix_end + 1);
+  }
+  return is_surely_one || has_module_extension(word) || is_file(word) ? word : StringRef();
+}
+
 SymbolRequest read_query(StringRef word, RequestSyntax syntax) {
   if (const auto address = parse_address(word, syntax.always_hex)) {
     return {.form = Form::address, .number = *address};
@@ -55,8 +70,8 @@ SymbolRequest read_query(StringRef word, RequestSyntax syntax) {
     if (!token || std::max(*token, *offset) > UINT32_MAX) return {.form = Form::unreadable};
     return {.form = Form::token, .number = *token, .offset = *offset};
   }
-  if (offset && has_module_extension(head)) {
-    return {.form = Form::address, .module = head, .number = *offset};
+  if (const StringRef module = offset ? module_in(head) : ""; !module.empty()) {
+    return {.form = Form::address, .module = module, .number = *offset};
   }
   if (word.empty() || llvm::isDigit(word.front())) return {.form = Form::unreadable};
   return {.form = Form::name, .name = offset ? head : word, .offset = offset.value_or(0)};
@@ -84,20 +99,23 @@ SymbolRequest parse_symbol_request(std::string_view line, RequestSyntax syntax) 
   SymbolRequest request;
   Rank best = Rank::any_word;
   StringRef before[2];  // the two words before this one, the nearer first
+  StringRef before_query[2];
   StringRef rest = line;
   for (std::optional<StringRef> word; best != Rank::hex_number && (word = take_word(rest));) {
     const SymbolRequest query = read_query(*word, syntax);
     if (const Rank rank = rank_of(*word, query); rank >= best) {
       best = rank;
       request = query;
-      const bool follows_module = request.module.empty() && !subject_of(before[0]) &&
-                                  (!syntax.has_default_module || has_module_extension(before[0]));
-      if (follows_module) request.module = before[0];
-      request.subject = subject_of(before[follows_module ? 1 : 0]).value_or(Subject::code);
+      std::ranges::copy(before, before_query);
     }
     before[1] = std::exchange(before[0], *word);
   }
-  if (request.module.starts_with("FILE:")) request.module.remove_prefix(5);
+  bool follows_module = false;
+  if (request.module.empty() && !subject_of(before_query[0])) {
+    request.module = module_in(before_query[0], !syntax.has_default_module);
+    follows_module = !request.module.empty();
+  }
+  request.subject = subject_of(before_query[follows_module ? 1 : 0]).value_or(Subject::code);
   return request;
 }
 

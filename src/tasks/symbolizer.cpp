@@ -74,8 +74,12 @@ bool Symbolizer::at_bytecode(uint32_t token, uint32_t bytecode_offset, Symbolize
     out.uncached_.name = name.view();
     out.frames.push_back(
         {.name = out.uncached_.name, .token = token, .bytecode_offset = bytecode_offset});
-    if (source_map_ != nullptr)
-      out.frames[0].span = source_map_->span_of(0, token, bytecode_offset);
+    if (source_map_ == nullptr) return;
+    out.frames[0].span = source_map_->span_of(0, token, bytecode_offset);
+    // A method that has lines has one at every offset up to its end.
+    if (out.frames[0].span.file == nullptr && source_map_->span_of(0, token, 0).file != nullptr) {
+      out.frames.clear();
+    }
   });
   return !out.frames.empty();
 }

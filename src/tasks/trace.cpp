@@ -1,10 +1,9 @@
 #include "tasks/trace.h"
 
-#include <climits>
-
 #include <llvm/ADT/StringRef.h>
 
 #include "isa/decoder.h"
+#include "open/native_part.h"
 
 namespace aotscope {
 namespace {
@@ -24,6 +23,19 @@ std::optional<Rva> address_of_file_offset(const Image& image, uint64_t offset) {
     if (!code.empty() && code.file_offset() == offset) return address;
   }
   return std::nullopt;
+}
+
+// The part of a file that holds the code at an offset in it, and that code's address there.
+std::pair<const SymbolModule*, Rva> code_at_file_offset(const SymbolModule& file, uint64_t offset) {
+  const SymbolModule* own = file.code();
+  const auto address = own != nullptr ? address_of_file_offset(own->image(), offset) : std::nullopt;
+  if (address && (own == &file || own->image().method_at(*address))) return {own, *address};
+  // A bundle is mapped as one file.
+  for (const TraceModules::Pointer& member : file.members()) {
+    if (const auto inside = address_of_file_offset(member->image(), offset))
+      return {member.get(), *inside};
+  }
+  return {};
 }
 
 bool has_mvid(const Image& image, std::string_view logged) {
@@ -51,6 +63,9 @@ Tracer::~Tracer() = default;
 const TracedFrame& Tracer::look_up(const LoggedFrame& logged) {
   LoggedFrame frame = logged;
   place_in_file(frame);
+  const bool is_from_base_address =
+      frame.kind == Kind::address && frame.position == Position::after_call;
+  if (is_from_base_address && !std::exchange(has_only_code_offsets_, true)) known_.clear();
   // Logs repeat a few frames very often.
   constexpr size_t most_known_bytes = 32 << 20;
   if (known_bytes_ > most_known_bytes) {
@@ -66,6 +81,7 @@ const TracedFrame& Tracer::look_up(const LoggedFrame& logged) {
   TracedFrame& traced = known->second;
   if (!is_new) return traced;
 
+  bodies_.clear();
   diagnostics_.attempt(log_, [&] {
     if (frame.kind == Kind::address || frame.kind == Kind::file_offset) by_address(frame, traced);
     if (frame.kind == Kind::method_offset) by_code_offset(frame, traced);
@@ -79,58 +95,48 @@ const TracedFrame& Tracer::look_up(const LoggedFrame& logged) {
   return traced;
 }
 
-void Tracer::note(const LoggedMapping& mapping) {
-  constexpr size_t most_files = 1 << 14;
-  constexpr size_t most_for_one_file = 256;
-  if (mapping.path.size() > PATH_MAX) return;
-  if (mappings_.size() >= most_files) mappings_.clear();
-  std::deque<Mapping>& ranges = mappings_[std::string(mapping.path)];
-  ranges.push_front({mapping.start, mapping.size, mapping.file_offset});
-  if (ranges.size() > most_for_one_file) ranges.pop_back();
-}
-
 void Tracer::place_in_file(LoggedFrame& frame) const {
   // Some versions of perf give process addresses in call chains too.
   const bool is_beyond_file = frame.kind == Kind::file_offset && frame.offset > UINT32_MAX;
   if (frame.kind != Kind::process_address && !is_beyond_file) return;
-  if (const auto ranges = mappings_.find(frame.module); ranges != mappings_.end()) {
-    for (const Mapping& range : ranges->second) {
-      if (frame.offset - range.start >= range.size) continue;
-      frame.offset += range.file_offset - range.start;
-      frame.kind = Kind::file_offset;
-      return;
-    }
-  }
-  if (frame.kind == Kind::process_address && has_module_extension(frame.module)) {
+  if (const std::optional<uint64_t> offset = mappings_.file_offset(frame.module, frame.offset)) {
+    frame.offset = *offset;
+    frame.kind = Kind::file_offset;
+  } else if (mappings_.has_file(frame.module)) {
+    diagnostics_.warn(
+        log_, "a sample has no mapping that is surely its process's; try 'perf script -F +pid'");
+  } else if (frame.kind == Kind::process_address && has_module_extension(frame.module)) {
     diagnostics_.warn(log_, "samples without call chains need 'perf script --show-mmap-events'");
   }
 }
 
 void Tracer::by_address(const LoggedFrame& frame, TracedFrame& out) {
-  const TraceModules::Pointer module =
-      modules_.named(frame.module, frame.build_id, frame.position == Position::after_call);
-  if (!module) return;
-  const auto look_in = [&](const SymbolModule& file, Rva address) {
-    const SymbolModule* native = file.native_part_at(address);
-    const SymbolModule& in = native != nullptr ? *native : file;
-    const bool is_return =
-        frame.position == Position::after_call ||
-        (frame.position == Position::unknown && follows_call(in.image(), address));
-    if (in.symbolizer().at_address(is_return ? address - 1 : address, answer_)) add_answer(out);
-  };
-  if (frame.kind == Kind::address) {
-    if (module->expect_code()) look_in(*module, Rva(frame.offset));
-    return;
-  }
-  if (const auto address = address_of_file_offset(module->image(), frame.offset)) {
-    return look_in(*module, *address);
-  }
-  // A bundle is mapped as one file.
-  for (const TraceModules::Pointer& member : module->members()) {
-    if (const auto address = address_of_file_offset(member->image(), frame.offset)) {
-      return look_in(*member, *address);
+  const std::vector<TraceModules::Pointer> files = modules_.named_by(frame);
+  bool is_unknown_in_one = false;
+  for (const TraceModules::Pointer& file : files) {
+    if (!look_in(*file, frame)) {
+      is_unknown_in_one = true;
+    } else if (files.size() == 1) {
+      add_answer(out);
+    } else {
+      add_answer(out, format("{} {} {}", file->image().build_ids().code_id,
+                             answer_.method->address.value, answer_.method->size));
     }
   }
+  // The log may be of the build that has no method there.
+  if (is_unknown_in_one && !out.candidates.empty()) out.candidates.push_back({TracedPlace{}});
+}
+
+bool Tracer::look_in(const SymbolModule& file, const LoggedFrame& frame) {
+  auto [module, address] = frame.kind == Kind::address
+                               ? std::pair(file.expect_code(), Rva(frame.offset))
+                               : code_at_file_offset(file, frame.offset);
+  if (module == nullptr) return false;
+  if (const SymbolModule* native = module->native_part_at(address)) module = native;
+  const bool is_return =
+      frame.position == Position::after_call ||
+      (frame.position == Position::unknown && follows_call(module->image(), address));
+  return module->symbolizer().at_address(is_return ? address - 1 : address, answer_);
 }
 
 void Tracer::by_code_offset(const LoggedFrame& frame, TracedFrame& out) {
@@ -138,6 +144,8 @@ void Tracer::by_code_offset(const LoggedFrame& frame, TracedFrame& out) {
   for (const TraceModules::Pointer& module : modules_.all()) {
     const Image& image = module->image();
     if (image.identity().bytecode != Bytecode::none) continue;
+    // Managed code that was linked with its runtime, and has no bytecode.
+    has_only_code_offsets_ |= has_native_part(image) && image.identity().why_no_code.empty();
     for (const uint32_t index : module->find(frame.method, Scope::bodies)) {
       is_named = true;
       // The runtime adds 1 to a faulting instruction's address, so that every frame steps back.
@@ -147,7 +155,9 @@ void Tracer::by_code_offset(const LoggedFrame& frame, TracedFrame& out) {
       if (module->symbolizer().at_address(method.address_at(offset), answer_)) add_answer(out);
     }
   }
-  if (!is_named) by_il_offset(frame, out);
+  if (is_named || has_only_code_offsets_) return;
+  out.assumes_il = true;
+  by_il_offset(frame, out);
 }
 
 void Tracer::by_il_offset(const LoggedFrame& frame, TracedFrame& out) {
@@ -157,8 +167,11 @@ void Tracer::by_il_offset(const LoggedFrame& frame, TracedFrame& out) {
         frame.token ? std::vector{*frame.token} : module->find(frame.method, Scope::definitions);
     for (const uint32_t token : tokens) {
       if (!module->symbolizer().at_bytecode(token, frame.offset, answer_)) continue;
-      if (!frame.token || may_be_same_method(frame.method, answer_.frames[0].name)) {
-        add_answer(out);
+      if (!frame.token || frame.method.empty() ||
+          may_be_same_method(frame.method, answer_.frames[0].name)) {
+        add_answer(
+            out,
+            format("{} {}", module->image().definitions().mvid.value_or(Guid{}).digits(), token));
       } else {
         diagnostics_.warn(module->image().identity().path,
                           "is of another build: a token in the log names another method in it");
@@ -170,7 +183,7 @@ void Tracer::by_il_offset(const LoggedFrame& frame, TracedFrame& out) {
 std::vector<TraceModules::Pointer> Tracer::assemblies_for(const LoggedFrame& frame) {
   std::vector<TraceModules::Pointer> modules;
   if (!frame.module.empty()) {
-    if (auto module = modules_.named(frame.module, {}, true)) modules.push_back(std::move(module));
+    modules = modules_.named_by(frame);
   } else if (modules = modules_.all(); modules.empty()) {
     diagnostics_.warn(log_, "frames that name no file need --obj or --symbols");
     return modules;
@@ -211,13 +224,23 @@ bool Tracer::follows_call(const Image& image, Rva address) {
   return is_call && offset == address - start;
 }
 
-void Tracer::add_answer(TracedFrame& out) const {
+// Copies of one build give the same `body`, if that is set. One that lacks its symbols is no rival
+// to one that has them.
+void Tracer::add_answer(TracedFrame& out, const std::string& body) {
   constexpr size_t most_listed = 8;
   TracedFrame::Candidate candidate;
   for (const SymbolFrame& frame : answer_.frames) {
     const SourceSpan& span = frame.span;
     candidate.push_back(
         {std::string(frame.name), span.file ? span.file->path : "", span.line, span.column});
+  }
+  if (const auto copy = std::ranges::find(bodies_, body); !body.empty() && copy != bodies_.end()) {
+    if (candidate.back().line == 0) return;
+    const auto earlier = out.candidates.begin() + (copy - bodies_.begin());
+    if (earlier->back().line == 0) {
+      out.candidates.erase(earlier);
+      bodies_.erase(copy);
+    }
   }
   const auto is_known = [&](const auto& other) {
     return has_same_lines(candidate, other) &&
@@ -226,6 +249,7 @@ void Tracer::add_answer(TracedFrame& out) const {
   if (std::ranges::any_of(out.candidates, is_known)) return;
   if (out.candidates.size() < most_listed) {
     out.candidates.push_back(std::move(candidate));
+    bodies_.push_back(body);
   } else {
     ++out.unlisted;
   }

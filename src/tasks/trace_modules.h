@@ -2,11 +2,11 @@
 
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "image/resolver.h"
+#include "tasks/logged_frame.h"
 #include "tasks/symbol_module.h"
 
 namespace aotscope {
@@ -14,7 +14,7 @@ namespace aotscope {
 // Finds the images that a log's frames belong to. Nothing is opened until a frame needs it.
 class TraceModules {
  public:
-  using Pointer = std::shared_ptr<const SymbolModule>;
+  using Pointer = ModuleCache::Pointer;
 
   struct Sources {
     std::string log;                                   // its folder is searched too
@@ -26,23 +26,34 @@ class TraceModules {
 
   TraceModules(Sources sources, Environment environment);
 
-  // By a name or a path as a log gives it. Warns if a name that is surely a module's is not found,
-  // and never answers with a file whose build id differs.
-  Pointer named(std::string_view module, std::string_view build_id, bool is_surely_module);
+  // The files that a frame's module may be: more than one if its path fits several equally well.
+  // Warns if a name that is surely a module's is not found, and never answers with a file whose
+  // build id differs.
+  std::vector<Pointer> named_by(const LoggedFrame& frame);
   // The given images, their members, and the managed images among the files.
   const std::vector<Pointer>& all();
 
  private:
-  Pointer search(std::string_view module, const std::string& build_id, bool is_surely_module);
-  Pointer among_given(std::string_view name, const std::string& build_id);
-  Pointer module_of(std::shared_ptr<const Image> image) const;
+  struct Wanted {
+    std::string module;
+    std::string build_id;
+    bool needs_il = false;  // or else machine code
+    bool is_surely_module = false;
+
+    auto operator<=>(const Wanted&) const = default;
+  };
+
+  std::vector<std::string> search(const Wanted& wanted);
+  std::vector<std::string> among_given(const Wanted& wanted);
   void add(std::shared_ptr<const Image> image);
 
   Sources sources_;
   Environment environment_;
+  ModuleCache cache_;
   std::vector<Pointer> all_;
   std::vector<std::string> other_files_;  // those that hold no managed code
-  std::map<std::pair<std::string, std::string>, Pointer> by_name_;  // misses too
+  std::map<Wanted, std::vector<std::string>>
+      paths_;  // what each search found, so that none is repeated
 };
 
 }  // namespace aotscope

@@ -28,6 +28,9 @@ class Responder {
       path_ = request.module;
       opened_ = path_.empty() ? ModuleCache::Entry{} : modules_.open(path_);
     }
+    if (path_.empty() && request.form != Form::blank) {
+      modules_.diagnostics().warn("--obj", "is needed for a request that names no file");
+    }
     reply(request, opened_.module.get(), out);
   }
 
@@ -60,9 +63,11 @@ class Responder {
   }
 
   void reply(const SymbolRequest& request, const SymbolModule* module, Text& out) {
+    const bool needs_code = request.form == Form::address && module != nullptr;
+    const SymbolModule* code = needs_code ? module->expect_code() : nullptr;
+    const bool has_code = code != nullptr;
+    if (has_code) module = code;
     const Image* image = module != nullptr ? &module->image() : nullptr;
-    const bool has_code =
-        request.form == Form::address && module != nullptr && module->expect_code();
     const uint64_t base = has_code ? base_of(request.number, *image) : 0;
     const Rva address(request.number - base);
     ReplyWriter writer(options_.reply, image, base, out);
@@ -74,7 +79,11 @@ class Responder {
       return writer.data(request, has_code ? image->target_at(address).name : "");
     }
     if (request.form == Form::name && module != nullptr) {
-      return writer.named_code(request, look_up_name(request, *module));
+      const std::vector<Symbolized> answers = look_up_name(request, *module);
+      const SymbolModule* native = answers.empty() ? module->native_part() : nullptr;
+      if (native == nullptr) return writer.named_code(request, answers);
+      return ReplyWriter(options_.reply, &native->image(), base, out)
+          .named_code(request, look_up_name(request, *native));
     }
     if (has_code) {
       const bool is_known = module->symbolizer().at_address(address, answer_);

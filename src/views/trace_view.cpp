@@ -31,12 +31,15 @@ void write_addition(const LoggedFrame& logged, const TracedFrame& traced, Text& 
     write_candidate(candidate, is_ambiguous || logged.method.empty() || candidate.size() > 1, out);
   }
   if (traced.unlisted > 0) out << " | and " << traced.unlisted << " more";
+  if (traced.assumes_il) out << ", read as an IL offset";
   out << ']';
 }
 
 void write_record(uint64_t line, const TracedFrame& traced, Text& out) {
   out << R"({"log_line":)" << line << R"(,"ambiguous":)"
-      << (traced.candidates.size() > 1 ? "true" : "false") << R"(,"candidates":[)";
+      << (traced.candidates.size() > 1 ? "true" : "false");
+  if (traced.assumes_il) out << R"(,"assumes_il_offset":true)";
+  out << R"(,"candidates":[)";
   for (const TracedFrame::Candidate& candidate : traced.candidates) {
     out << (&candidate == traced.candidates.data() ? "[" : ",[");
     for (const TracedPlace& place : candidate) {
@@ -72,9 +75,7 @@ class TracePrinter {
 
  private:
   void annotate(const PlainLine& plain) {
-    if (const std::optional<LoggedMapping> mapping = find_mapping(plain.text)) {
-      return tracer_.note(*mapping);
-    }
+    if (tracer_.mappings().read(plain.text)) return;
     frames_.clear();
     find_frames(plain.text, frames_);
     for (const LoggedFrame& frame : frames_) {

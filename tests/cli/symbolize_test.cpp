@@ -64,6 +64,46 @@ TEST(Symbolize, TakesATokenAndAnIlOffsetWithoutMachineCode) {
   EXPECT_TRUE(contains(address.err, "no machine code"));
 }
 
+// Pay has 0x53 bytes of IL.
+TEST(Symbolize, AnIlOffsetPastTheBodyIsUnknownUnlessTheBodyWasStripped) {
+  EXPECT_TRUE(contains(symbolize("0x06000009+0x52").out, "Shop.cs:"));
+  for (const char* request : {"0x06000009+0x53", "0x06000009+0x99999", "0x06000002+7"}) {
+    EXPECT_EQ(symbolize(request).out, unknown_reply) << request;
+  }
+  EXPECT_EQ(aotscope({"symbolize", "-e", shop_sample("net11-osx-arm64-macho"), "--symbols",
+                      fixture("r2r/il"), "0x06000009+0x52"})
+                .out,
+            symbolize("0x06000009+0x52").out);
+}
+
+TEST(Symbolize, AnyExistingFileIsAModule) {
+  const ScratchFolder folder;
+  const std::string app = folder.add("app", read_file(shop_sample()));
+  for (const std::string& request :
+       {app + ' ' + in_pay(), app + '+' + in_pay(), "[12:00]" + app + '+' + in_pay()}) {
+    EXPECT_EQ(aotscope({"symbolize", "-e", fixture("symbols/elf/pricing.so"), "--symbols",
+                        fixture("r2r/il"), request})
+                  .out,
+              pay_reply())
+        << request;
+  }
+  const Outcome no_file = aotscope({"symbolize", in_pay()});
+  EXPECT_EQ(no_file.out, unknown_reply);
+  EXPECT_TRUE(contains(no_file.err, "names no file"));
+}
+
+TEST(Symbolize, TakesALongOptionWithOneDashAndNeverAsAnOutputFile) {
+  const StandIn program("llvm-symbolizer");
+  EXPECT_EQ(
+      run({program.path, "-obj=" + shop_sample(), "-inlines", "-output-style=LLVM", in_pay()}).out,
+      pay_reply());
+  EXPECT_EQ(aotscope({"symbolize", "-obj", shop_sample(), in_pay()}).out, pay_reply());
+  const ScratchFolder folder;
+  EXPECT_EQ(
+      run({program.path, "-e", shop_sample(), "-o" + folder.path() + "/out", in_pay()}).status, 2);
+  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+}
+
 TEST(Symbolize, TakesANameAndListsEachOverload) {
   EXPECT_EQ(symbolize("Shop.Cart.Pay+0x12\n").out, pay_reply());
   EXPECT_EQ(symbolize("Shop.Cart.Total\n", {"--json"}).records().at(0)["Loc"].items().size(), 2);

@@ -1,4 +1,7 @@
+#include <filesystem>
 #include <random>
+
+#include <llvm/ADT/StringRef.h>
 
 #include "base/escape.h"
 #include "base/format.h"
@@ -19,7 +22,7 @@ Outcome trace(std::string_view log, const std::string& images = fixture("r2r/net
 
 // What `trace` puts at the "@" in a line. It must change nothing else.
 std::string addition(std::string line, const std::string& images = fixture("r2r/net10-linux-x64")) {
-  const size_t mark = line.find('@');
+  const size_t mark = line.rfind('@');
   line.erase(mark, 1);
   std::string out = trace(line, images).out;
   const std::string added = out.substr(mark, out.size() - line.size());
@@ -28,6 +31,9 @@ std::string addition(std::string line, const std::string& images = fixture("r2r/
 }
 
 std::string at_line(std::string_view text) { return format(" [/src/Shop.cs:{}]", shop_line(text)); }
+std::string assumed_at_line(std::string_view text) {
+  return format(" [/src/Shop.cs:{}, read as an IL offset]", shop_line(text));
+}
 std::string in_pay(std::string_view text = "Charge(card);") {
   return format(" [Shop.Cart.Pay(string) at /src/Shop.cs:{}]", shop_line(text));
 }
@@ -41,7 +47,8 @@ std::string shop_mvid() {
 
 TEST(Trace, NamesAModulePlusAnOffset) {
   for (const char* form : {"Shop.dll+{:#x}@\n", "12:00 W  shop.DLL + {:#X}@ more\r\n",
-                           "Shop+{:#x}@", "\x1b[1;31mShop.dll+{:#x}@\x1b[0m",
+                           "Shop+{:#x}@", "[12:00]Shop.dll+{:#x}@", "(7)Shop.dll+{:#x}@",
+                           "E:Shop.dll+{:#x}@", "\x1b[1;31mShop.dll+{:#x}@\x1b[0m",
                            "#3 0x7f12 (/app/Shop.dll+{:#x})@\n", "./Shop.dll(+{:#x})@ [0x7f12]\n",
                            "\xef\xbb\xbf"
                            "C:\\app\\Shop.dll+{:#x}@",
@@ -62,8 +69,12 @@ TEST(Trace, StepsBackFromAReturnAddressOnly) {
 
 TEST(Trace, GivesTheLineOfAMethodAndAnIlOffset) {
   for (const std::string& line : std::vector<std::string>{
-           "   at Shop.Cart.Pay(String card) + 0x0@",
-           "   bei SHOP.CART.PAY(STRING CARD) + 0X0@\r\n",
+           "   bei SHOP.CART.PAY(STRING CARD) IL_0000@\r\n",
+           "web-1|Shop.Cart.Pay(String) IL_0000@",
+           "stderr:Shop.Cart.Pay(String) IL_0000@",
+           "[12:00]Shop.Cart.Pay(String) IL_0000@",
+           "<6>2027-01-02T12:00:00.5Z:err:Shop.Cart:Pay (string) [0x00000]@",
+           "web-1|Shop.Cart.Pay(String card) in Shop.dll:token 0x6000009+0x0@",
            "\xc2\xa0场所\xc2\xa0Shop.Cart.Pay(String card) IL_0000@",
            std::string(32, '7') + " at Shop.Cart.Pay(String card) in Shop.dll:token 0x6000009+0x0@",
            format("at Shop.Cart.Pay (System.String card) [0x00000] in <{}>:0@ ", shop_mvid()),
@@ -85,7 +96,10 @@ TEST(Trace, MatchesNamesAsRuntimesSpellThem) {
        "b = a;"},
   };
   for (const auto& [frame, source] : frames) {
-    EXPECT_EQ(addition(format("at {} + 0x0@", frame)), at_line(source)) << frame;
+    for (const std::string& cased :
+         {frame, llvm::StringRef(frame).lower(), llvm::StringRef(frame).upper()}) {
+      EXPECT_EQ(addition(format("at {} + 0x0@", cased)), assumed_at_line(source)) << cased;
+    }
   }
   for (const char* other : {"Shop.Cart.Total(String)", "Shop.Cart.Total()", "Cart.Total(Int32)"}) {
     EXPECT_EQ(addition(format("at {} + 0x0@", other)), "") << other;
@@ -97,7 +111,7 @@ TEST(Trace, ShowsOverloadsThatItCannotTellApart) {
   image.bytes.replace(image.bytes.find("Greet"), 5, std::string_view("Pay\0\0", 5));
   const std::vector<std::string> command = {"trace", "-e", image.save(), "--symbols",
                                             fixture("r2r/il/Shop.pdb")};
-  const std::string frame = "at Shop.Cart.Pay(String) + 0x0";
+  const std::string frame = "at Shop.Cart.Pay(String) IL_0000";
   EXPECT_EQ(
       aotscope(command, frame).out,
       format("{0} [ambiguous: {1} at /src/Shop.cs:{2} | {1} at /src/Shop.cs:{3}]", frame,
@@ -117,9 +131,99 @@ TEST(Trace, FindsAnAssemblyByItsMvid) {
 }
 
 TEST(Trace, RefusesATokenThatNamesAnotherMethod) {
-  const std::string frame = "at Shop.Cart.Greet(String name) in Shop.dll:token 0x6000009+0x0";
-  EXPECT_EQ(trace(frame).out, frame);
-  EXPECT_TRUE(contains(trace(frame).err, "another build"));
+  for (const std::string frame :
+       {"at Shop.Cart.Greet(String name) in Shop.dll:token 0x6000009+0x0",
+        "at Other.Type.Pay(String card) in Shop.dll:token 0x6000009+0x0",
+        "at Shop.Cart.Pay() in Shop.dll:token 0x6000009+0x0",
+        "at Shop.Cart.Total(IPriced a, Item b) in Shop.dll:token 0x6000006+0x0",
+        "at Other.Cart.Lines()+MoveNext() in Shop.dll:token 0x600001f+0x0"}) {
+    const Outcome outcome = trace(frame);
+    EXPECT_EQ(outcome.out, frame);
+    EXPECT_TRUE(contains(outcome.err, "another build")) << frame;
+  }
+}
+
+TEST(Trace, TakesAStateMachinesTokenUnderItsMethodsName) {
+  for (const char* name : {"Lines()+MoveNext()", "Lines(Int32 a, Item b)+MoveNext()", "Lines()",
+                           "<Lines>d__12.MoveNext()"}) {
+    EXPECT_EQ(addition(format("at Shop.Cart.{} in Shop.dll:token 0x600001f+0x0@", name)),
+              format(" [/src/Shop.cs:{}]", shop_line("IEnumerable<string> Lines()") + 2))
+        << name;
+  }
+}
+
+TEST(Trace, ReadsNoCodeOffsetAsIlOnceTheLogIsKnownToHaveNone) {
+  const std::string frame = "at Shop.Cart.Pay(String) + 0x0";
+  const std::string rest = "\nat app!<BaseAddress>+0x10\n" + frame;
+  EXPECT_EQ(trace(frame + rest).out, frame + assumed_at_line("Charge(card);") + rest);
+  EXPECT_TRUE(contains(aotscope({"trace", "--json", "-e", shop_sample()}, frame).out,
+                       R"("assumes_il_offset":true)"));
+  REQUIRE_PROGRAM("dotnet");
+  EXPECT_EQ(aotscope({"trace", "-e", nativeaot_sample().program, "-e", shop_sample()}, frame).out,
+            frame);
+}
+
+TEST(Trace, PrefersTheFileWhosePathEndsAsTheLoggedOneDoes) {
+  const auto traced = [](const std::string& frame) {
+    return aotscope({"trace", "-e", shop_sample("net10-linux-arm64"), "-e", shop_sample(),
+                     "--symbols", fixture("r2r/il")},
+                    frame)
+        .out.substr(frame.size());
+  };
+  for (const std::string& path :
+       {shop_sample(), std::string(R"(C:\out\NET10-LINUX-X64\Shop.dll)")}) {
+    EXPECT_EQ(traced(format("{}+{:#x}", path, pay_address(0x12))), in_pay());
+  }
+  EXPECT_TRUE(
+      traced(format("/app/Shop.dll+{:#x}", pay_address(0x12))).starts_with(" [ambiguous: "));
+  // Both were compiled from one assembly.
+  EXPECT_EQ(traced("Shop.dll:token 0x6000009+0x0"), in_pay());
+}
+
+TEST(Trace, ACopyWithoutSymbolsIsNoOtherBuild) {
+  const EditableImage copy;
+  for (const std::string& frame :
+       {format("Shop.dll+{:#x}", pay_address(0x12)), std::string("Shop.dll:token 0x6000009+0x0")}) {
+    EXPECT_EQ(aotscope({"trace", "-e", copy.save(), "-e", shop_sample()}, frame).out,
+              frame + in_pay());
+  }
+}
+
+TEST(Trace, OpensAFileOnceHoweverItsPathIsSpelled) {
+  const EditableImage copy;
+  std::string folder = std::filesystem::path(copy.save()).parent_path();
+  std::string log;
+  for (int count = 0; count < 20; ++count, folder += "/.") {
+    log += format("{}/Shop.dll+{:#x}\n", folder, pay_address(0x12));
+  }
+  // Each opened copy would miss its PDB.
+  for (const char* command : {"trace", "symbolize"}) {
+    EXPECT_EQ(std::ranges::count(aotscope({command}, log).err, '\n'), 1) << command;
+  }
+}
+
+TEST(Trace, LeavesThisMachinesFileAloneUnderASysroot) {
+  const ScratchFolder root;
+  const std::string frame = format("#01 pc {:x} {}", pay_address(0x12), shop_sample());
+  EXPECT_EQ(aotscope({"trace"}, frame).out, frame + in_pay());
+  EXPECT_EQ(aotscope({"trace", "--sysroot", root.path()}, frame).out, frame);
+}
+
+TEST(Trace, PlacesAPerfSampleByTheMappingsOfItsOwnProcess) {
+  const uint64_t base = 0x7f0000000000;
+  const std::string mappings = format(
+      "a 1 PERF_RECORD_MMAP2 1/5: [{:#x}(0x40000) @ 0 08:01 9 0]: r-xp /app/Shop.dll\n"
+      "b 2 PERF_RECORD_MMAP2 2/2: [{:#x}(0x40000) @ 0 08:01 9 0]: r-xp /app/Shop.dll\n",
+      base, base + 0x100);
+  const uint64_t address = base + EditableImage().position_of(Rva(pay_address(0x12)));
+  const auto sample = [&](std::string_view header, uint64_t at) {
+    return addition(format("{}{} {:x} [unknown] (/app/Shop.dll)@", mappings, header, at));
+  };
+  EXPECT_EQ(sample("a 1 1.0: 1 cycles:", address), in_pay());
+  EXPECT_EQ(sample("a 5 1.0: 1 cycles:", address), in_pay());
+  EXPECT_EQ(sample("Pool 2 1/9 [002] 1.0: 1 cycles:\n\t", address), in_pay());
+  EXPECT_EQ(sample("b 2 1.0: 1 cycles:", address + 0x100), in_pay());
+  EXPECT_EQ(sample("c 3 1.0: 1 cycles:", address), "");
 }
 
 TEST(Trace, ReadsPerfScriptByFileOffset) {
@@ -178,6 +282,15 @@ TEST(Trace, GivesLinesToANativeAotProgramsOwnTrace) {
   }
 }
 
+TEST(Trace, TakesAGenericParameterOfAnyNameInAnyCase) {
+  for (const std::string name : {"Shop.Shelf`1.Row`1.Put[ARG](key k, List`1 v, ARG e)",
+                                 "shop.shelf`1.row`1.put[textra](tkey k, list`1 v, textra e)"}) {
+    const std::string request = format("\"{}\"", name);
+    EXPECT_TRUE(contains(aotscope({"symbolize", "-e", shop_sample(), request}).out, ".Put<long>("))
+        << name;
+  }
+}
+
 TEST(Trace, NamesTheRuntimeThatIsLinkedIntoANativeAotProgram) {
   REQUIRE_PROGRAM("dotnet");
   const std::string program = nativeaot_sample().program;
@@ -210,7 +323,7 @@ TEST(Trace, KeepsJsonValidAtEveryDepth) {
   EXPECT_EQ(
       addition(
           R"({"e":"\ud83d\ude00\n at Shop.Cart.\u003C\u003Ec.\u003CTotal\u003Eb__3_0(Item) \u002B 0x0@\n"})"),
-      at_line("return checked"));
+      assumed_at_line("return checked"));
 }
 
 TEST(Trace, ASecondPassAddsNothingAndJsonListsTheFrames) {

@@ -51,9 +51,11 @@ TEST(PortablePdb, GivesEachStatementItsSpanAndSkipsHiddenOnes) {
     if (places.empty() || places.back() != place) places.push_back(place);
   }
   const std::vector<std::string> statements = {
-      "/src/Ledger.cs:5:5-5:6",    "/src/Ledger.cs:6:9-7:15",    "/src/Made Up.g.cs:500:9-500:22",
-      "/src/Ledger.cs:13:9-13:10", "/src/Ledger.cs:14:13-14:35", "/src/Ledger.cs:15:13-15:28",
-      "/src/Ledger.cs:16:9-16:10", "/src/Ledger.cs:17:9-17:24",  "/src/Ledger.cs:18:5-18:6"};
+      "/src/Ledger.cs:5:5-5:6",         "/src/Ledger.cs:6:9-7:15",
+      "/src/Made Up.g.cs:500:9-500:22", "/src/Ledger.cs:13:9-13:10",
+      "/src/Ledger.cs:14:13-14:35",     "/src/Ledger.cs:15:13-15:28",
+      "/src/Ledger.cs:16:9-16:10",      "/src/Ledger.cs:17:9-17:24",
+      "/src/Ledger.cs:18:5-18:6",       "?"};  // the IL ends before offset 100
   EXPECT_EQ(places, statements);
   EXPECT_EQ(place_of(ledger.symbols.span_of(0x06000099, 0)), "?");
   EXPECT_EQ(place_of(ledger.symbols.span_of(0x02000001, 0)), "?");

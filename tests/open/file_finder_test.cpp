@@ -108,6 +108,16 @@ TEST(FileFinder, LooksBesideABundleAndAtTheRecordedPath) {
   EXPECT_TRUE(around.finder.find(request));
 }
 
+TEST(FileFinder, LeavesASysrootOnlyForAFileWhoseIdIsChecked) {
+  const ScratchFolder folder;
+  Surroundings around({.sysroot = folder.path() + "/root"});
+  FileRequest request = pdb_request();
+  request.recorded_path = folder.add("app/Foo.pdb", "right");
+  EXPECT_TRUE(around.finder.find(request));
+  request.key = {};
+  EXPECT_FALSE(around.finder.find(request));
+}
+
 TEST(FileFinder, PassesOverAnotherBuildForAFileOfAnyName) {
   const ScratchFolder folder;
   folder.add("Foo.pdb", "wrong");

@@ -2,6 +2,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/SHA256.h>
 
+#include "base/format.h"
 #include "support/r2r_sample.h"
 #include "support/run.h"
 
@@ -27,13 +28,12 @@ std::string deflate(const std::string& contents) {
   return out;
 }
 
-// The host here is an ELF header with the marker after it.
+// The marker follows the host, which is by default an ELF header alone.
 std::string make_bundle(const std::vector<BundledFile>& files, uint32_t version,
-                        bool compress = false) {
-  std::string bundle =
-      "\x7f"
-      "ELF\2\1\1";
-  bundle.resize(72);
+                        bool compress = false, const std::string& host = "\177ELF\2\1\1") {
+  std::string bundle = host;
+  const size_t host_size = std::max<size_t>(host.size(), 64);
+  bundle.resize(host_size + 8);
   for (const uint8_t byte : llvm::SHA256::hash(llvm::arrayRefFromStringRef(".net core bundle\n"))) {
     bundle += static_cast<char>(byte);
   }
@@ -52,7 +52,7 @@ std::string make_bundle(const std::vector<BundledFile>& files, uint32_t version,
   }
   std::string offset;
   append(offset, bundle.size(), 8);
-  return bundle.replace(64, 8, offset) + manifest;
+  return bundle.replace(host_size, 8, offset) + manifest;
 }
 
 std::vector<BundledFile> shop_files() {
@@ -95,6 +95,27 @@ TEST(Bundle, AnEmbeddedPdbGivesLines) {
   const Outcome listing = aotscope(
       {"disasm", folder.add("shop", make_bundle(shop_files(), 6, true)), "Cart.Total(int)"});
   EXPECT_TRUE(contains(listing.out, "return checked(items.Sum(i => i.Price) * count);"));
+}
+
+TEST(Bundle, AnAddressIsInItsHost) {
+  const ScratchFolder folder;
+  const std::string host = fixture("symbols/elf-gcc/pricing.so");
+  const std::string path = folder.add("shop", make_bundle(shop_files(), 6, true, read_file(host)));
+  const std::string address = aotscope({"symbolize", "--json", "-e", host, "checkout"})
+                                  .records()
+                                  .at(0)["Loc"]
+                                  .items()
+                                  .back()["StartAddress"]
+                                  .text();
+  for (const std::string& request : {address, std::string("checkout")}) {
+    const Outcome outcome = aotscope({"symbolize", "-e", path, request});
+    EXPECT_TRUE(contains(outcome.out, "checkout\n"));
+    EXPECT_EQ(outcome.err, "");
+  }
+  for (const std::string& frame :
+       {"#0 shop+" + address, format("\t{} [unknown] (/app/shop)", address.substr(2))}) {
+    EXPECT_TRUE(contains(aotscope({"trace", "-e", path}, frame).out, "checkout at ")) << frame;
+  }
 }
 
 TEST(Bundle, DamageToOneEntryLeavesTheOthers) {

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include <llvm/ADT/StringExtras.h>
+
 #include "cli/invocation.h"
 #include "open/opener.h"
 #include "views/symbolize_view.h"
@@ -15,8 +17,6 @@ struct Respelling {
 };
 
 constexpr Respelling respellings[] = {
-    {"-demangle=true", "--demangle"},
-    {"-demangle=false", "--no-demangle"},
     {"--demangle=false", "--no-demangle"},
     {"--inlining=true", "--inlines"},
     {"--inlining=false", "--no-inlines"},
@@ -53,6 +53,18 @@ constexpr std::pair<std::string_view, std::string_view> opposites[] = {
     {"--inlines", "--no-inlines"},
     {"--demangle", "--no-demangle"},
     {"--functions", "--no-functions"}};
+
+// LLVM's tools take "-obj" for "--obj". Read as short options, that would be "-o bj".
+bool is_long_with_one_dash(llvm::StringRef argument, std::span<const Option> options) {
+  if (!argument.starts_with("-")) return false;
+  const std::string name = "-" + argument.split('=').first.str();
+  const auto is_name = [&](llvm::StringRef known) { return known.split('=').first == name; };
+  return name == "--help" || name == "--version" ||
+         std::ranges::any_of(respellings, is_name, &Respelling::theirs) ||
+         std::ranges::any_of(options, [&](const Option& option) {
+           return llvm::any_of(llvm::split(option.names, ','), is_name);
+         });
+}
 
 // Respells arguments[at], and moves `at` on if that used the next one too.
 std::string respell(const std::vector<std::string>& arguments, size_t& at, bool is_imitating) {
@@ -95,7 +107,13 @@ class SymbolizeCommand final : public Command {
     is_imitating_ = is_addr2line_ || is("llvm-symbolizer");
     is_binutils_ = is_addr2line_ && !is("llvm-addr2line");
     std::vector<std::string> rewritten;
+    const std::vector<Option> known = options();
     for (size_t at = 0; at < arguments.size(); ++at) {
+      // The originals have no -o, so nothing that is meant for them may write a file.
+      if (is_long_with_one_dash(arguments[at], known) ||
+          (is_imitating_ && arguments[at].starts_with("-o"))) {
+        arguments[at].insert(0, 1, '-');
+      }
       std::string argument = respell(arguments, at, is_imitating_);
       // addr2line's -j names a section; it must not be read as a number of threads.
       if (is_addr2line_ && argument.starts_with("-j")) argument = "--section";
@@ -114,7 +132,9 @@ class SymbolizeCommand final : public Command {
       return open_image(path, invocation.environment(), NativeFiles::accept);
     };
     ModuleCache& modules = modules_.emplace(open, invocation.environment());
-    if (!object_.empty()) modules.keep(object_, open(object_));
+    if (!object_.empty()) {
+      modules.keep(std::make_shared<SymbolModule>(open(object_), invocation.environment()));
+    }
     if (requests_.empty()) {
       invocation.protect_input("/dev/stdin");
       LineReader input;

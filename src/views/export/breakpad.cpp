@@ -155,22 +155,23 @@ void export_breakpad(const ExportJob& job) {
   Text name;
   std::vector<LineRange> lines;
   UnwindTable table;
-  for (const CodeRange& range : code_ranges(image)) {
+  for (const CodeRange& range : code_ranges(image, job.native_part)) {
     name.clear();
-    spell_name_or_address(image, *range.method, job.diagnostics, name);
+    spell_name_or_address(*range.image, *range.method, job.diagnostics, name);
+    job.diagnostics.attempt(image.identity().path, [&] {
+      if (!range.image->unwind_table(*range.method, table)) return;
+      CfiWriter(image.cpu(), rules).write(table, range, range.address - base);
+    });
+    if (name.empty()) continue;  // native code that only its unwind rules show
     functions << (range.shared ? "FUNC m " : "FUNC ") << HexDigits{range.address - base} << ' '
               << HexDigits{range.size} << " 0 " << Printable{name.view()} << '\n';
-    job.diagnostics.attempt(image.identity().path, [&] { line_ranges(image, range, lines); });
+    job.diagnostics.attempt(image.identity().path, [&] { line_ranges(range, lines); });
     for (const LineRange& line : lines) {
       const auto [file, is_new] = numbers.try_emplace(line.span.file, numbers.size());
       if (is_new) head << "FILE " << file->second << ' ' << Printable{line.span.file->path} << '\n';
       functions << HexDigits{line.address - base} << ' ' << HexDigits{line.size} << ' '
                 << line.span.line << ' ' << file->second << '\n';
     }
-    job.diagnostics.attempt(image.identity().path, [&] {
-      if (!image.unwind_table(*range.method, table)) return;
-      CfiWriter(image.cpu(), rules).write(table, range, range.address - base);
-    });
   }
   for (const Text* part : {&head, &functions, &rules}) job.output.write(part->view());
 }

@@ -78,13 +78,13 @@ std::vector<CodeRun> code_runs(const ExportJob& job, std::span<const CodeRange> 
       continue;
     }
     job.diagnostics.attempt(job.image.identity().path, [&] {
-      const Bytes code = job.image.code_at(range.address, range.size);
+      const Bytes code = range.image->code_at(range.address, range.size);
       if (!runs.empty() &&
           code.file_offset() < runs.back().bytes.file_offset() + runs.back().bytes.size()) {
         code.fail(0, "two sections share their bytes");
       }
       runs.push_back({range.address, code});
-      available = job.image.bytes_from(range.address);
+      available = range.image->bytes_from(range.address);
     });
   }
   return runs;
@@ -93,7 +93,8 @@ std::vector<CodeRun> code_runs(const ExportJob& job, std::span<const CodeRange> 
 template <typename Elf>
 class ElfWriter {
  public:
-  explicit ElfWriter(const ExportJob& job) : job_(job), ranges_(code_ranges(job.image)) {}
+  explicit ElfWriter(const ExportJob& job)
+      : job_(job), ranges_(code_ranges(job.image, job.native_part)) {}
 
   void write() {
     if (const ElfFile* original = job_.image.elf_file()) {
@@ -186,15 +187,18 @@ class ElfWriter {
     for (const CodeRange& range : ranges_) {
       spelled.clear();
       name.clear();
-      spell_name_or_address(image, *range.method, job_.diagnostics, spelled);
+      spell_name_or_address(*range.image, *range.method, job_.diagnostics, spelled);
       name << Printable{spelled.view()};
       const bool is_thumb = image.cpu().arch == Arch::arm && !range.method->a32;
-      add_symbol(name.view(), range.address + is_thumb, range.size, elf::STB_GLOBAL, elf::STT_FUNC);
-      job_.diagnostics.attempt(image.identity().path, [&] { line_ranges(image, range, lines); });
+      if (!name.empty()) {
+        add_symbol(name.view(), range.address + is_thumb, range.size, elf::STB_GLOBAL,
+                   elf::STT_FUNC);
+      }
+      job_.diagnostics.attempt(image.identity().path, [&] { line_ranges(range, lines); });
       if (!lines.empty()) dwarf.add(range, name.view(), lines);
       if (image.elf_file() != nullptr) continue;  // the copy has its own unwind rules
       job_.diagnostics.attempt(image.identity().path, [&] {
-        if (image.unwind_table(*range.method, unwind)) dwarf.add_unwind_rules(range, unwind);
+        if (range.image->unwind_table(*range.method, unwind)) dwarf.add_unwind_rules(range, unwind);
       });
     }
     for (const DwarfSection& section : dwarf.finish()) {

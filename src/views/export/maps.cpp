@@ -12,11 +12,13 @@
 namespace aotscope {
 namespace {
 
-void write_name(const ExportJob& job, const CodeRange& range, Text& out) {
+// Leaves out native code that has no name.
+void write_entry(const ExportJob& job, const CodeRange& range, std::string_view numbers,
+                 Text& out) {
   thread_local Text name;
   name.clear();
-  spell_name_or_address(job.image, *range.method, job.diagnostics, name);
-  out << Printable{name.view()} << '\n';
+  spell_name_or_address(*range.image, *range.method, job.diagnostics, name);
+  if (!name.empty()) out << numbers << ' ' << Printable{name.view()} << '\n';
 }
 
 unsigned r2r_map_number(std::optional<Os> os) {
@@ -34,13 +36,12 @@ unsigned r2r_map_number(Arch arch) {
 
 void export_perf_map(const ExportJob& job) {
   Text out;
-  for (const CodeRange& range : code_ranges(job.image)) {
+  for (const CodeRange& range : code_ranges(job.image, job.native_part)) {
     if (range.end().value > UINT64_MAX - job.load_address.value) {
       throw_unusable("--load-address: the image does not fit above {:#x}", job.load_address.value);
     }
-    out << HexDigits{(job.load_address + range.address.value).value} << ' '
-        << HexDigits{range.size};
-    write_name(job, range, out << ' ');
+    const ProcessAddress start = job.load_address + range.address.value;
+    write_entry(job, range, format("{:x} {:x}", start.value, range.size), out);
   }
   job.output.write(out.view());
 }
@@ -59,7 +60,7 @@ void export_r2r_map(const ExportJob& job) {
   for (const CodeRange& range : code_ranges(job.image)) {
     // Readers expect a method once, as the compiler lists it.
     if (range.is_cold()) continue;
-    write_name(job, range, out << format("{:08X} {:02X} ", range.address.value, range.size));
+    write_entry(job, range, format("{:08X} {:02X}", range.address.value, range.size), out);
   }
   job.output.write(out.view());
 }
