@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "base/format.h"
+#include "support/nativeaot_sample.h"
 #include "support/r2r_sample.h"
 #include "support/run.h"
 #include "support/shop_code.h"
@@ -132,6 +133,26 @@ TEST(Export, AnElfImageKeepsItsSegmentsAndGainsItsLines) {
   };
   EXPECT_EQ(headers(elf), headers(library));
   EXPECT_TRUE(contains(run({"llvm-symbolizer-19", "-e", elf, "checkout"}).out, "pricing.cc:"));
+}
+
+TEST(Export, ANativeAotProgramHasItsRuntimeToo) {
+  REQUIRE_PROGRAM("dotnet");
+  REQUIRE_PROGRAM("llvm-nm-19");
+  const std::string program = nativeaot_sample().program;
+  const ScratchFolder folder;
+  const auto address_in = [](const std::string& file, const std::string& name) {
+    const std::string symbols = run({"llvm-nm-19", "--format=posix", file}).out;
+    return std::stoull(symbols.substr(symbols.find('\n' + name + ' ') + name.size() + 4, 16),
+                       nullptr, 16);
+  };
+  const std::string copy = folder.add("copy", exported(program, "elf"));
+  const std::string breakpad = exported(program, "breakpad");
+  for (const std::string name : {"RhpThrowEx", "RhpCallCatchFunclet"}) {
+    const uint64_t address = address_in(program + ".dbg", name);
+    EXPECT_EQ(address_in(copy, name), address);
+    EXPECT_TRUE(contains(breakpad, " 0 " + name + '\n'));
+    EXPECT_TRUE(contains(breakpad, format("\nSTACK CFI INIT {:x} ", address)));
+  }
 }
 
 TEST(Export, ANameCannotAddALine) {
