@@ -96,7 +96,7 @@ InlinedSource JavaSource::source_of(const Method& outer, const InlinedMethod& fr
   if (dex == nullptr || !source.token) {
     source.name = frame.on_boot_class_path
                       ? format("method {} of boot dex file {}", frame.method, frame.dex_file)
-                      : format("method {} of a dex file that was not found", frame.method);
+                      : format("method {} of an unknown dex file", frame.method);
     return source;
   }
   source.name = dex->method_name(frame.method);

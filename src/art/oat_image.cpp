@@ -5,7 +5,6 @@
 #include "base/limits.h"
 #include "dex/code.h"
 #include "dex/spelling.h"
-#include "image/code_map.h"
 
 namespace aotscope::art {
 namespace {
@@ -32,27 +31,31 @@ OatImage::OatImage(Identity identity, Input input, std::unique_ptr<const ElfFile
 
 BuildIds OatImage::build_ids() const { return {.code_id = to_hex(elf_->build_id().span())}; }
 
-template <typename Visit>
-void OatImage::for_each_entry(Visit visit) const {
-  // Each class and each method takes a word, unless damaged classes overlap.
-  uint64_t budget = oat_.data().size();
-  for (uint32_t dex_file = 0; dex_file < oat_.records().size(); ++dex_file) {
-    const DexRecord& record = oat_.records()[dex_file];
-    for (uint32_t index = 0; index < record.class_count() && budget > 0; ++index) {
-      --budget;
-      attempt([&] {
-        const OatClass entry = oat_.class_at(record, index);
-        budget -= std::min<uint64_t>(budget, (entry.bitmap.size() + entry.code_offsets.size()) / 4);
-        entry.for_each_method([&](uint32_t position, uint32_t offset) {
-          visit(Entry{dex_file, index, position, oat_.code_address(offset), !entry.open_ended});
+const std::vector<OatImage::Entry>& OatImage::entries() const {
+  return entries_.get([&] {
+    std::vector<Entry> all;
+    // Each class and each method takes a word, unless damaged classes overlap.
+    uint64_t budget = oat_.data().size();
+    for (uint32_t dex_file = 0; dex_file < oat_.records().size(); ++dex_file) {
+      const DexRecord& record = oat_.records()[dex_file];
+      for (uint32_t index = 0; index < record.class_count() && budget > 0; ++index) {
+        --budget;
+        attempt([&] {
+          const OatClass entry = oat_.class_at(record, index);
+          budget -= std::min<uint64_t>(budget, entry.bitmap.size() + entry.code_offsets.size());
+          entry.for_each_method([&](uint32_t position, uint32_t offset) {
+            all.push_back(
+                {offset, index, position, static_cast<uint16_t>(dex_file), !entry.open_ended});
+          });
         });
-      });
+      }
     }
-  }
+    return all;
+  });
 }
 
 std::optional<Method> OatImage::method_of(const Entry& entry) const {
-  Method method{.address = entry.address, .module = entry.dex_file};
+  Method method{.address = oat_.code_address(entry.code_offset), .module = entry.dex_file};
   if (const FoundDex* dex = dex_files_.find(entry.dex_file)) {
     const std::span<const uint32_t> members = dex->file.methods_of(entry.class_index);
     if (entry.position < members.size()) {
@@ -61,7 +64,7 @@ std::optional<Method> OatImage::method_of(const Entry& entry) const {
       return std::nullopt;
     }
   }
-  const MethodHeader header = read_method_header(oat_, entry.address);
+  const MethodHeader header = read_method_header(oat_, method.address);
   if (header.code_size == 0) return std::nullopt;
   method.size = header.code_size;
   method.frame_size = header.frame_size;
@@ -72,7 +75,8 @@ const OatImage::Contents& OatImage::contents() const {
   return contents_.get([&] {
     Contents out;
     uint64_t code_bytes = 0;
-    for_each_entry([&](const Entry& entry) {
+    out.methods.reserve(entries().size());
+    for (const Entry& entry : entries()) {
       attempt([&] {
         const std::optional<Method> method = method_of(entry);
         if (!method) return;
@@ -82,7 +86,7 @@ const OatImage::Contents& OatImage::contents() const {
         }
         out.methods.push_back(*method);
       });
-    });
+    }
     std::ranges::stable_sort(out.methods, {}, &Method::address);
     // Methods that share a body can be told apart only by their dex file.
     const auto twins = std::ranges::unique(out.methods, [](const Method& a, const Method& b) {
@@ -91,9 +95,8 @@ const OatImage::Contents& OatImage::contents() const {
     out.methods.erase(twins.begin(), twins.end());
 
     attempt([&] { out.stubs = find_trampolines(oat_, out.methods); });
-    const bool may_have_thunks = cpu().link_register.has_value();
-    if (may_have_thunks && symbols() != nullptr) {
-      add_thunks(oat_, out.methods, *symbols(), thread_fields(), out.stubs);
+    if (const SymbolTable* table = thunk_symbols()) {
+      add_thunks(oat_, out.methods, *table, thread_fields(), out.stubs);
     }
     return out;
   });
@@ -110,26 +113,30 @@ std::vector<Method> OatImage::list_methods() const {
   return methods;
 }
 
-// One pass over the code offsets is far cheaper than reading every method's header.
+// A pass over the code offsets is far cheaper than reading every method's header.
 std::optional<Method> OatImage::method_at(Rva address) const {
-  constexpr unsigned most_searches = 16;
+  constexpr unsigned most_searches = 128;
   if (!address.within(oat_.code_start(), oat_.code().size())) return std::nullopt;
-  if (!methods_are_listed() && searches_++ < most_searches) {
-    std::optional<Entry> best;
-    for_each_entry([&](const Entry& entry) {
-      if (entry.address <= address && (!best || entry.address > best->address)) best = entry;
-    });
-    const std::optional<Method> method = best ? method_of(*best) : std::nullopt;
+  if (methods_are_listed() || searches_++ >= most_searches) return Image::method_at(address);
+  const uint64_t limit = (address - oat_.address()) | (cpu().arch == Arch::arm ? 1 : 0);
+  uint32_t best = 0;
+  for (const Entry& entry : entries()) {
+    best = std::max(best, entry.code_offset <= limit ? entry.code_offset : 0);
+  }
+  if (best != 0) {
+    const auto method = method_of(*std::ranges::find(entries(), best, &Entry::code_offset));
     if (method && method->offset_of(address)) return method;
   }
-  return Image::method_at(address);
+  const bool may_be_stub =
+      !oat_.trampolines().empty() || (thunk_symbols() != nullptr && !symbols()->symbols().empty());
+  return may_be_stub ? Image::method_at(address) : std::nullopt;
 }
 
 void OatImage::spell_name(const Method& method, Text& out) const {
   if (is_stub(method)) {
     out << contents().stubs.at(method.id - 1).name;
   } else if (method.token) {
-    dex::spell_method(dex_files_.find(method.module)->file, *method.token, out);
+    dex::spell_method(*dex_at(method.module), *method.token, out);
   } else if (symbols() != nullptr && !symbols()->method_name(method.address).empty()) {
     out << symbols()->method_name(method.address);
   } else {
@@ -202,15 +209,17 @@ bool OatImage::unwind_table(const Method& method, UnwindTable& out) const {
 Target OatImage::target_at(Rva address) const {
   if (!address.within(oat_.code_start(), oat_.code().size())) return bss_slots().target_at(address);
   if (cpu().arch == Arch::arm) address.value &= ~uint64_t{1};
-  const uint32_t index = code_map().find(address);
-  if (index == CodeMap::no_method || methods()[index].address != address) return {};
-  const Method& method = methods()[index];
-  if (is_stub(method)) {
-    const Stub& stub = contents().stubs[method.id - 1];
+  const std::optional<Method> method = method_at(address);
+  if (!method || method->address != address) return {};
+  if (is_stub(*method)) {
+    const Stub& stub = contents().stubs[method->id - 1];
     return {Target::Kind::helper, stub.entrypoint.empty() ? stub.name : stub.entrypoint};
   }
-  const NameCache& names = target_names_.get([&] { return NameCache(methods().size()); });
-  return {Target::Kind::method, names.get(index, [&](Text& out) { spell_name(method, out); })};
+  const std::string_view name = method->token
+                                    ? dex_files_.find(method->module)->method_name(*method->token)
+                                : symbols() != nullptr ? symbols()->method_name(address)
+                                                       : "";
+  return name.empty() ? Target{} : Target{Target::Kind::method, name};
 }
 
 Target OatImage::callee_at(const Method& method, uint32_t return_offset) const {
@@ -239,6 +248,10 @@ const BssSlots& OatImage::bss_slots() const {
 const ThreadFields& OatImage::thread_fields() const {
   return thread_fields_.get(
       [&] { return ThreadFields::of_version(oat_.version().number, cpu().pointer_size); });
+}
+
+const SymbolTable* OatImage::thunk_symbols() const {
+  return cpu().link_register ? symbols() : nullptr;
 }
 
 const SymbolTable* OatImage::symbols() const {

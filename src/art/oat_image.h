@@ -58,10 +58,10 @@ class OatImage final : public Image, public DexHolder {
  private:
   // A place in the class tables.
   struct Entry {
-    uint32_t dex_file;
+    uint32_t code_offset;
     uint32_t class_index;
     uint32_t position;
-    Rva address;
+    uint16_t dex_file;
     bool is_certain;
   };
   struct Contents {
@@ -69,10 +69,11 @@ class OatImage final : public Image, public DexHolder {
     std::vector<Stub> stubs;
   };
 
-  template <typename Visit>
-  void for_each_entry(Visit visit) const;
+  const std::vector<Entry>& entries() const;
   std::optional<Method> method_of(const Entry& entry) const;
   const Contents& contents() const;
+  // Null if the CPU has no thunks, or the table is damaged.
+  const SymbolTable* thunk_symbols() const;
   std::vector<Method> list_methods() const override;
   CompiledMethod compiled(const Method& method) const;
   const ThreadFields& thread_fields() const;
@@ -91,11 +92,11 @@ class OatImage final : public Image, public DexHolder {
   JavaSource source_;
   uint64_t serial_number_;
   mutable std::atomic<unsigned> searches_ = 0;
+  Lazy<std::vector<Entry>> entries_;
   Lazy<Contents> contents_;
   Lazy<ThreadFields> thread_fields_;
   Lazy<std::optional<SymbolTable>> symbols_;
   Lazy<BssSlots> bss_slots_;
-  Lazy<NameCache> target_names_;
   Lazy<bool> is_native_debuggable_;
 };
 

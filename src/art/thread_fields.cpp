@@ -33,6 +33,9 @@ ThreadFields ThreadFields::of_version(unsigned version, unsigned pointer_size) {
     fields.set(offset, entrypoint.name);
     offset += pointer_size;
   }
+  for (const LateField& field : late_fields) {
+    if (version >= field.first_version) fields.set(offset + field.slot * pointer_size, field.name);
+  }
   return fields;
 }
 

@@ -37,7 +37,8 @@ constexpr uint8_t skipped_operands[first_special] = {0, 0, 0, 3, 4, 1, 1, 0, 0, 
 
 uint32_t line_at(std::span<const LineEntry> lines, uint32_t pc) {
   const auto after = std::ranges::upper_bound(lines, pc, {}, &LineEntry::pc);
-  return after == lines.begin() ? 0 : after[-1].line;
+  if (lines.empty()) return 0;
+  return after == lines.begin() ? after->line : after[-1].line;
 }
 
 std::optional<Code> Code::of(const DexFile& file, uint32_t method) {

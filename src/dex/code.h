@@ -15,7 +15,7 @@ struct LineEntry {
   uint32_t line = 0;
 };
 
-// 0 before the first entry.
+// The bytecode before the first entry is a prolog, and has that line too. 0 if there are none.
 uint32_t line_at(std::span<const LineEntry> lines, uint32_t pc);
 
 struct Handler {
