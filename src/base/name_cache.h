@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
-#include <memory_resource>
 #include <mutex>
 #include <string_view>
 
+#include "base/large_pages.h"
 #include "base/text.h"
 
 namespace aotscope {
@@ -35,7 +35,7 @@ class NameCache {
 
   // Each entry points to a length, which the text follows. calloc leaves unused pages untouched.
   std::unique_ptr<const uint32_t*[], decltype(&std::free)> entries_;
-  mutable std::pmr::monotonic_buffer_resource arena_;
+  mutable LargePageArena arena_;
   mutable size_t bytes_left_;
   mutable std::mutex mutex_;
 };

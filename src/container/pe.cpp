@@ -109,6 +109,7 @@ std::vector<PeFile::Export> PeFile::exports() const {
 void PeFile::read_base_relocations(std::vector<BaseRelocation>& out) const {
   constexpr uint32_t block_header_size = 8;
   Cursor cursor(directory_bytes(Directory::base_relocations, "base relocations"));
+  out.reserve(cursor.remaining() / sizeof(uint16_t));
   while (cursor.remaining() >= block_header_size) {
     const Rva page(cursor.u32());
     const uint32_t block_size = cursor.u32();

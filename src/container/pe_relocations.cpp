@@ -1,13 +1,14 @@
 #include "container/pe_relocations.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace aotscope {
 namespace {
 
 enum : uint8_t { absolute_32 = 3, thumb_move_pair = 7, absolute_64 = 10 };
 constexpr auto by_address = &PeFile::BaseRelocation::address;
-constexpr unsigned page_bits = 12;
+constexpr unsigned smallest_page_bits = 7;
 
 // The 16 bits that a Thumb-2 movw or movt scatters over its two halves.
 uint32_t thumb_immediate(uint32_t instruction) {
@@ -21,14 +22,16 @@ PeRelocations::PeRelocations(const PeFile& pe, std::vector<PeFile::BaseRelocatio
     : pe_(pe), entries_(std::move(relocations)) {
   if (!std::ranges::is_sorted(entries_, {}, by_address))
     std::ranges::sort(entries_, {}, by_address);
-  for (uint32_t i = 0; i < entries_.size(); ++i) {
-    page_starts_.resize((entries_[i].address.value >> page_bits) + 1, i);
-  }
-  page_starts_.push_back(static_cast<uint32_t>(entries_.size()));
+  const uint64_t last = entries_.empty() ? 0 : entries_.back().address.value;
+  page_bits_ = std::max<unsigned>(smallest_page_bits, std::bit_width(last / (entries_.size() + 1)));
+  page_starts_.resize((last >> page_bits_) + 2);
+  for (const PeFile::BaseRelocation& entry : entries_)
+    ++page_starts_[(entry.address.value >> page_bits_) + 1];
+  std::partial_sum(page_starts_.begin(), page_starts_.end(), page_starts_.begin());
 }
 
 std::optional<Rva> PeRelocations::target_of(Rva field) const {
-  const uint64_t page = field.value >> page_bits;
+  const uint64_t page = field.value >> page_bits_;
   if (page + 1 >= page_starts_.size()) return std::nullopt;
   const auto end = entries_.begin() + page_starts_[page + 1];
   const auto found =

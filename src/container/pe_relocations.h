@@ -22,7 +22,9 @@ class PeRelocations {
  private:
   const PeFile& pe_;
   std::vector<PeFile::BaseRelocation> entries_;
-  std::vector<uint32_t> page_starts_;  // where each 4 KiB page's entries start
+  // Where each page's entries start. There are about as many pages as entries.
+  unsigned page_bits_ = 0;
+  std::vector<uint32_t> page_starts_;
 };
 
 }  // namespace aotscope

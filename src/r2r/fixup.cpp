@@ -1,6 +1,6 @@
 #include "r2r/fixup.h"
 
-#include <algorithm>
+#include <array>
 
 #include "base/escape.h"
 #include "base/limits.h"
@@ -97,13 +97,17 @@ constexpr KindRow kinds[] = {
     {0x3a, "StoreMultiCallableAddrOfCode", Operands::none, Kind::data, "callable address of code"},
 };
 
+constexpr auto rows_by_number = [] {
+  std::array<const KindRow*, module_override> rows{};
+  for (const KindRow& row : kinds) rows[row.number] = &row;
+  return rows;
+}();
+
 const KindRow& kind_at(const Cursor& cursor) {
   const uint8_t number = cursor.peek() & ~module_override;
-  const KindRow* row = std::ranges::lower_bound(kinds, number, {}, &KindRow::number);
-  if (row == std::end(kinds) || row->number != number) {
+  if (rows_by_number[number] == nullptr)
     cursor.fail(format("unknown kind of fixup, {:#x}", number));
-  }
-  return *row;
+  return *rows_by_number[number];
 }
 
 class FixupSpeller {

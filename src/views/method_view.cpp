@@ -9,6 +9,27 @@ namespace {
 
 constexpr unsigned token_digits = 8;
 
+constexpr size_t batch = 32;
+
+// Names are spelled a batch at a time, while their tables are in the CPU's cache.
+class BatchNames {
+ public:
+  void spell(const Image& image, std::span<const Method> methods, Diagnostics& diagnostics) {
+    text_.clear();
+    for (size_t i = 0; i < std::min(batch, methods.size()); ++i) {
+      spell_name_or_address(image, methods[i], diagnostics, text_);
+      ends_[i + 1] = text_.size();
+    }
+  }
+  std::string_view operator[](size_t i) const {
+    return text_.view().substr(ends_[i], ends_[i + 1] - ends_[i]);
+  }
+
+ private:
+  Text text_;
+  std::array<size_t, batch + 1> ends_{};
+};
+
 void write_list_line(const Image& image, const Method& method, std::string_view name,
                      const Palette& palette, Text& out) {
   constexpr unsigned address_digits = 8;
@@ -75,20 +96,20 @@ void write_method_heading(const Image& image, const Method& method, std::string_
 
 void print_methods(const Selection& selection, unsigned jobs, Diagnostics& diagnostics,
                    Output& output, const std::function<MethodPrinter()>& make_printer) {
-  constexpr size_t batch = 32;
   const Image& image = selection.image();
   const std::span<const Method> methods = selection.methods();
   print_in_order(methods.size(), batch, jobs, output, [&]() -> ItemPrinter {
-    return [&, print = make_printer(), name = std::make_shared<Text>()](size_t item, Text& out) {
+    return [&, print = make_printer(), names = std::make_shared<BatchNames>()](size_t item,
+                                                                               Text& out) {
+      if (item % batch == 0) names->spell(image, methods.subspan(item), diagnostics);
       const Method& method = methods[item];
-      name->clear();
-      spell_name_or_address(image, method, diagnostics, *name);
+      const std::string_view name = (*names)[item % batch];
       const size_t start = out.size();
       try {
-        print(method, name->view(), out);
+        print(method, name, out);
       } catch (const Error& error) {
         out.truncate(start);
-        diagnostics.damage(image.identity().path, error.within(name->view()));
+        diagnostics.damage(image.identity().path, error.within(name));
       }
     };
   });
