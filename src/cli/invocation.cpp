@@ -70,6 +70,12 @@ void tell_user(std::string_view message) {
   std::fwrite(line.view().data(), 1, line.size(), stderr);
 }
 
+void explain_no_code(const Identity& identity) {
+  const std::string message = format("{}: {}", identity.path, identity.why_no_code);
+  if (identity.is_unsupported) throw_unusable("{}", message);
+  tell_user(message);
+}
+
 ExitStatus explain_misses(const std::vector<SelectorMiss>& misses, const std::string& path) {
   for (const SelectorMiss& miss : misses) {
     tell_user(format("{}: no method matches '{}'", path, miss.selector));
@@ -155,7 +161,7 @@ std::vector<Invocation::ImagePtr> Invocation::open_code(const std::string& path)
   images.push_back(file);
   std::erase_if(images,
                 [](const ImagePtr& image) { return !image->identity().why_no_code.empty(); });
-  if (images.empty()) tell_user(format("{}: {}", path, file->identity().why_no_code));
+  if (images.empty()) explain_no_code(file->identity());
   return images;
 }
 

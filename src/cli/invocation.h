@@ -29,6 +29,9 @@ struct CommonOptions {
 // Prints "aotscope: message" on standard error, as plain text whatever the message holds.
 void tell_user(std::string_view message);
 
+// Says why a file has no methods. Throws instead if it has some that cannot be read.
+void explain_no_code(const Identity& identity);
+
 // Says which selectors chose nothing, and suggests near names.
 ExitStatus explain_misses(const std::vector<SelectorMiss>& misses, const std::string& path);
 

@@ -39,6 +39,7 @@ struct Identity {
   Bytecode bytecode = Bytecode::none;
   uint64_t preferred_base = 0;  // what absolute addresses in the file assume
   std::string why_no_code;      // set if this kind of file never has methods of its own
+  bool is_unsupported = false;  // with why_no_code: it has code, which cannot be read
   // Points to the runtime's thread object throughout. May be a segment: see isa/cpu.h.
   std::optional<Register> thread_register;
   // Where a method's descriptor, which a cell may point to, keeps the address of its code.

@@ -37,7 +37,7 @@ class DumpCommand final : public Command {
       for (const Table& table : tables_of(*image)) known.emplace(table.name, table.summary);
     }
     if (known.empty()) {
-      tell_user(format("{}: {}", path_, file->identity().why_no_code));
+      explain_no_code(file->identity());
       return ExitStatus::done;
     }
     if (names_.empty()) return list_tables(known, invocation);

@@ -18,6 +18,7 @@ class VerifyCommand final : public Command {
   ExitStatus run(Invocation& invocation) override {
     Verifier verifier(invocation.view().jobs);
     ExitStatus status = ExitStatus::done;
+    bool unsupported = false;
     const auto verify = [&](const Image& image) {
       Text lines;
       for (const Fault& fault : verifier.check(image)) {
@@ -35,13 +36,14 @@ class VerifyCommand final : public Command {
       // Silence would say that the file's code is sound.
       if (!in_folder && !has_code(file) && std::ranges::none_of(members, has_code)) {
         tell_user(format("{}: {}", identity.path, identity.why_no_code));
+        unsupported |= identity.is_unsupported;
       }
       verify(*file);
       for (const Invocation::ImagePtr& member : members) {
         invocation.diagnostics().attempt(member->identity().path, [&] { verify(*member); });
       }
     });
-    return status;
+    return unsupported ? ExitStatus::unusable : status;
   }
 
  private:
