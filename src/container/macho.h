@@ -49,6 +49,8 @@ class MachOFile {
   // Nothing for a CPU that has no descriptor.
   std::optional<Arch> arch() const;
   bool is_object() const;
+  // Only an object has one. Its sections are views of this.
+  Bytes linked_copy() const { return {*linked_copy_, "Mach-O object"}; }
   uint64_t image_base() const { return image_base_; }
   // Empty if there is none.
   Bytes uuid() const { return uuid_; }

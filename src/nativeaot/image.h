@@ -38,6 +38,7 @@ class NativeAotImage final : public Image {
   bool unwind_table(const Method& method, UnwindTable& out) const override;
   const SourceMap* source_map() const override { return &lines_; }
   Target target_at(Rva address) const override;
+  void list_extents(FileExtents& out) const override;
   std::vector<Table> tables() const override;
   void check_tables(const FaultSink& report) const override;
 

@@ -1,6 +1,7 @@
 #include "open/bundle_image.h"
 
 #include "container/macho.h"
+#include "image/extents.h"
 #include "r2r/open.h"
 
 namespace aotscope {
@@ -77,6 +78,21 @@ void BundleImage::describe(Row& out) const {
   const auto& entries = bundle_.entries();
   out.add("bundle_id", bundle_.id()).add("entries", entries.size());
   out.add("compressed", std::ranges::any_of(entries, &Bundle::Entry::compressed_size));
+}
+
+void BundleImage::list_extents(FileExtents& out) const {
+  out.file = bundle_.file().bytes;
+  out.members = members();
+  uint64_t start = out.file.size();
+  uint64_t end = 0;
+  for (const Bundle::Entry& entry : bundle_.entries()) {
+    const uint64_t stored = entry.compressed_size != 0 ? entry.compressed_size : entry.size;
+    out.add(out.file.clipped(entry.offset, stored), ExtentKind::packed_files, entry.path);
+    start = std::min(start, entry.offset);
+    end = std::max(end, entry.offset + stored);
+  }
+  out.add(out.file.slice(0, start), ExtentKind::native_code, "host");
+  out.add(out.file.clipped(end, UINT64_MAX), ExtentKind::headers, "bundle manifest");
 }
 
 std::vector<Table> BundleImage::tables() const {

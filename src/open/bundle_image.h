@@ -26,6 +26,7 @@ class BundleImage final : public Image,
 
   void spell_name(const Method&, Text&) const override {}
   Bytes bytes_from(Rva) const override { return {}; }
+  void list_extents(FileExtents& out) const override;
   std::vector<Table> tables() const override;
 
  private:

@@ -25,6 +25,7 @@ class IlImage final : public Image {
     return assembly_->pe().memory().try_from(address);
   }
   const SourceMap* source_map() const override { return &source_map_; }
+  void list_extents(FileExtents& out) const override;
 
  private:
   IlImage(Identity identity, std::shared_ptr<const clr::Assembly> assembly,

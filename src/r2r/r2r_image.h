@@ -40,6 +40,7 @@ class R2rImage final : public Image {
   Target target_at(Rva address) const override;
   std::optional<Rva> relocation_target(Rva field) const override;
 
+  void list_extents(FileExtents& out) const override;
   std::vector<Table> tables() const override;
   void check_tables(const FaultSink& report) const override;
 

@@ -43,7 +43,8 @@ struct FileDiff {
   uint64_t new_code_size = 0;
   size_t unchanged = 0;
   std::string why_by_size;  // set if the code could not be compared, as in "x64 and arm64"
-  std::vector<MethodChange> changes;  // by how far the size moved, then by name
+  std::vector<MethodChange> changes;                 // by how far the size moved, then by name
+  std::vector<std::shared_ptr<const Image>> images;  // what the changes point into
 };
 
 struct DiffOptions {
@@ -53,7 +54,7 @@ struct DiffOptions {
   std::function<void(size_t done, size_t total)> progress;
 };
 
-// Either image may be null. The result points into both.
+// Either image may be null.
 FileDiff diff_images(std::string name, const std::shared_ptr<const Image>& before,
                      const std::shared_ptr<const Image>& after, const DiffOptions& options,
                      Diagnostics& diagnostics);

@@ -17,7 +17,7 @@ enum class SizeLevel : uint8_t {
   part,  // a table or a section
   assembly,
   name_space,
-  type,     // with its instances summed
+  type,     // with its instances and nested types summed
   generic,  // a method's definition, with its instances summed
   method,
 };
@@ -41,9 +41,11 @@ struct SizeNode {
 
 // The root is the file, and each level nests in the one before it.
 SizeNode measure_size(const Image& image, std::span<const SizeLevel> levels,
-                      Diagnostics& diagnostics);
+                      Diagnostics& diagnostics, unsigned jobs = 1);
 
 // Under each node, sums all but the `count` largest rows into one.
 void keep_largest(SizeNode& node, size_t count);
+
+uint64_t file_size_of(const Image& image);
 
 }  // namespace aotscope
