@@ -186,7 +186,7 @@ void add_imports(const R2rImage& image, FileExtents& out) {
   uint64_t row = 0;
   for (const ImportSection& section : image.imports().sections()) {
     const Bytes cells = bytes_of(memory, rows.read<DataDirectory>(row));
-    const Bytes maps = memory.try_from(Rva(rows.u32(row + maps_at))).named("argument maps");
+    const Rva maps(rows.u32(row + maps_at));
     row += row_size;
     out.add(cells, fixups, "import cells");
     out.add(section.signatures, fixups, "import cells");
@@ -198,8 +198,9 @@ void add_imports(const R2rImage& image, FileExtents& out) {
       if (const auto thunk = image.relocation_target(section.start + cell * section.cell_size))
         out.add_start(memory.try_from(*thunk), fixups, section_name(thunks_section));
     }
-    if (!maps.empty() && section.count > 0)
-      out.add(argument_maps(maps, section.count), gc_info, "argument maps");
+    if (maps && section.count > 0)
+      out.add(argument_maps(memory.from(maps, "argument maps"), section.count), gc_info,
+              "argument maps");
   }
 }
 

@@ -34,10 +34,14 @@ bool reads_constant(const Encoding& encoding) {
 }  // namespace
 
 void append_stable_name(std::string_view name, Text& out) {
-  constexpr std::string_view unnamed = "method_";
-  if (name.starts_with(unnamed) &&
-      name.find_first_not_of("0123456789abcdef", unnamed.size()) == npos) {
+  const std::string_view before_hex = name.substr(0, name.find_last_not_of("0123456789abcdef") + 1);
+  if (before_hex == "method_") {
     out << unnamed_method;
+    return;
+  }
+  // A place rather than a name, such as "boot image+0x39ad8".
+  if (before_hex.ends_with("+0x") || before_hex.ends_with(" at 0x")) {
+    out << before_hex << '#';
     return;
   }
   if (!name.starts_with('"') && name.find(".<") != npos) {

@@ -9,8 +9,8 @@ namespace aotscope {
 
 inline constexpr std::string_view unnamed_method = "[unnamed method]";
 
-// Appends a name without the numbers in it that shift when other code is added: the address of an
-// unnamed method, and the position of its member that a compiler puts in the name of a closure.
+// Appends a name without the numbers in it that shift when other code is added: the address of
+// something unnamed, and the position of its member that a compiler puts in the name of a closure.
 void append_stable_name(std::string_view name, Text& out);
 
 // A method's code as text that stays the same wherever the method and what it uses are placed.

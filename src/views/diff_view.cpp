@@ -62,6 +62,18 @@ std::vector<FileChange> by_growth(std::span<const FileDiff> files) {
   return all;
 }
 
+std::vector<const FileDiff*> resized_most(std::span<const FileDiff> files, size_t count) {
+  std::vector<const FileDiff*> resized;
+  for (const FileDiff& file : files) {
+    if (file.old_size != file.new_size) resized.push_back(&file);
+  }
+  std::ranges::stable_sort(resized, std::greater(), [](const FileDiff* file) {
+    return std::max(file->old_size, file->new_size) - std::min(file->old_size, file->new_size);
+  });
+  resized.resize(std::min(count, resized.size()));
+  return resized;
+}
+
 // In a code span nothing is markup but a backtick, and in a table a bar.
 void write_markdown_code(std::string_view name, Text& out) {
   Text printable;
@@ -209,10 +221,11 @@ void write_diff_markdown(std::span<const FileDiff> files, size_t top, std::strin
   write_sizes(totals.old_code_size, totals.new_code_size);
   out << "| Total";
   write_sizes(totals.old_size, totals.new_size);
-  for (const FileDiff& file : files) {
-    if (files.size() == 1 || file.old_size == file.new_size) continue;
-    write_markdown_code(file.name, out << "| ");
-    write_sizes(file.old_size, file.new_size);
+  if (files.size() > 1) {
+    for (const FileDiff* file : resized_most(files, top)) {
+      write_markdown_code(file->name, out << "| ");
+      write_sizes(file->old_size, file->new_size);
+    }
   }
   const std::vector<FileChange> changes = by_growth(files);
   if (changes.empty() || top == 0) return;

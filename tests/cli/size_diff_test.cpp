@@ -55,6 +55,7 @@ std::string renamed(const std::string& path, std::string_view from, std::string_
 TEST(Size, RowsAddUpToTheFileHoweverTheyAreGrouped) {
   for (const Json& file : aotscope({"info", fixture("r2r"), "--json"}).records()) {
     const std::string path = file["path"].text();
+    EXPECT_EQ(aotscope({"size", path}).status, 0) << path;
     EXPECT_EQ(total(sizes(path, "kind,part")), size_of(path)) << path;
     EXPECT_EQ(total(sizes(path, "assembly,namespace,type,generic,method,kind", "2")), size_of(path))
         << path;
@@ -217,6 +218,7 @@ TEST(Diff, IgnoresNumbersThatShiftInNames) {
   EXPECT_NE(stable("A.<>c__DisplayClass3_0.<F>b__1()"), stable("A.<>c__DisplayClass3_1.<F>b__1()"));
   EXPECT_EQ(stable("A.<F>g__Local|7_0()"), stable("A.<F>g__Local|8_0()"));
   EXPECT_EQ(stable("method_1f00"), stable("method_2a40"));
+  EXPECT_EQ(stable("boot image+0x39ad8"), stable("boot image+0x637c8"));
   EXPECT_NE(stable("A.F__1()"), stable("A.F__2()"));
   EXPECT_NE(stable("\"A.<F>d__1\""), stable("\"A.<F>d__2\""));
 }
