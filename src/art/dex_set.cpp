@@ -1,6 +1,7 @@
 #include "art/dex_set.h"
 
 #include <algorithm>
+#include <map>
 
 #include "container/zip.h"
 #include "dex/spelling.h"
@@ -32,10 +33,17 @@ std::string_view FoundDex::method_name(uint32_t method) const {
 }
 
 DexSet::DexSet(const Input& input, const OatFile& oat, Environment environment)
-    : input_(input), oat_(oat), environment_(environment), files_(oat.records().size()) {}
+    : input_(input), oat_(oat), environment_(environment), files_(oat.records().size()) {
+  std::map<uint32_t, uint32_t> firsts;
+  for (const DexRecord& record : oat.records()) {
+    const uint32_t key = oat.version().has_dex_inside() ? record.dex_offset : record.checksum;
+    first_copies_.push_back(firsts.try_emplace(key, first_copies_.size()).first->second);
+  }
+}
 
 const FoundDex* DexSet::find(uint32_t index) const {
   if (index >= files_.size()) return nullptr;
+  index = first_copies_[index];
   const auto open = [&] {
     std::unique_ptr<FoundDex> found;
     environment_.diagnostics.attempt(input_.path, [&] {
@@ -127,7 +135,7 @@ std::optional<Input> DexSet::locate(uint32_t index) const {
   for (const std::string& place : jar.places) message += format(" {},", place);
   environment_.diagnostics.warn(
       input_.path, message +
-                       " or any --symbols path; without it, methods have no lines, and only "
+                       " or any --symbols folder; without it, methods have no lines, and only "
                        "the names in the symbol table");
   return std::nullopt;
 }

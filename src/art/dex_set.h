@@ -57,6 +57,7 @@ class DexSet {
   Environment environment_;
   Lazy<Search> vdex_;
   Lazy<VdexFile> vdex_file_;
+  std::vector<uint32_t> first_copies_;  // for each record, the first that has the same dex file
   std::vector<Lazy<std::unique_ptr<FoundDex>>> files_;
 };
 

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "base/leb128.h"
+#include "base/limits.h"
 #include "dex/code.h"
 
 namespace aotscope::art {
@@ -261,8 +262,13 @@ void mark_catch_blocks(const CompiledMethod& method, StackMaps& out) {
   if (!code) return;
   std::unordered_set<uint32_t> handler_pcs;
   std::vector<dex::Handler> handlers;
+  size_t bytes = 0;
   for (uint32_t index = 0; index < code->try_count(); ++index) {
     code->handlers(index, handlers);
+    // Try blocks share their lists of handlers.
+    bytes += std::span(handlers).size_bytes();
+    if (bytes > Limits::gc_info_bytes(method.header.code_size))
+      throw_damaged("try blocks: too many handlers");
     for (const dex::Handler& handler : handlers) handler_pcs.insert(handler.pc);
   }
   for (auto entry = out.entries.rbegin(); entry != out.entries.rend(); ++entry) {

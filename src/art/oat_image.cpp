@@ -31,25 +31,33 @@ OatImage::OatImage(Identity identity, Input input, std::unique_ptr<const ElfFile
 
 BuildIds OatImage::build_ids() const { return {.code_id = to_hex(elf_->build_id().span())}; }
 
+void OatImage::for_each_class(
+    const std::function<void(uint32_t, uint32_t, const OatClass&)>& visit) const {
+  // Each class takes bytes of its own, unless damaged classes overlap.
+  uint64_t budget = oat_.data().size();
+  for (uint32_t dex_file = 0; dex_file < oat_.records().size(); ++dex_file) {
+    const DexRecord& record = oat_.records()[dex_file];
+    for (uint32_t index = 0; index < record.class_count() && budget > 0; ++index) {
+      --budget;
+      attempt([&] {
+        const OatClass entry = oat_.class_at(record, index);
+        budget -= std::min<uint64_t>(budget, entry.bitmap.size() + entry.code_offsets.size());
+        if (budget == 0) throw_damaged("the OAT classes overlap");
+        visit(dex_file, index, entry);
+      });
+    }
+  }
+}
+
 const std::vector<OatImage::Entry>& OatImage::entries() const {
   return entries_.get([&] {
     std::vector<Entry> all;
-    // Each class and each method takes a word, unless damaged classes overlap.
-    uint64_t budget = oat_.data().size();
-    for (uint32_t dex_file = 0; dex_file < oat_.records().size(); ++dex_file) {
-      const DexRecord& record = oat_.records()[dex_file];
-      for (uint32_t index = 0; index < record.class_count() && budget > 0; ++index) {
-        --budget;
-        attempt([&] {
-          const OatClass entry = oat_.class_at(record, index);
-          budget -= std::min<uint64_t>(budget, entry.bitmap.size() + entry.code_offsets.size());
-          entry.for_each_method([&](uint32_t position, uint32_t offset) {
-            all.push_back(
-                {offset, index, position, static_cast<uint16_t>(dex_file), !entry.open_ended});
-          });
-        });
-      }
-    }
+    for_each_class([&](uint32_t dex_file, uint32_t index, const OatClass& entry) {
+      entry.for_each_method([&](uint32_t position, uint32_t offset) {
+        all.push_back(
+            {offset, index, position, static_cast<uint16_t>(dex_file), !entry.open_ended});
+      });
+    });
     return all;
   });
 }
@@ -206,8 +214,18 @@ bool OatImage::unwind_table(const Method& method, UnwindTable& out) const {
   return true;
 }
 
+Target OatImage::data_at(Rva address) const {
+  if (const Target target = bss_slots().target_at(address)) return target;
+  // The files of a boot image are linked together, and share their thunks. Only an app's file says
+  // what it was compiled against.
+  const bool is_boot_image = is_boot_image_.get(
+      [&] { return oat_.setting("classpath").empty() && oat_.setting("image-location").empty(); });
+  if (!is_boot_image || elf_->memory().segment_at(address) != nullptr) return {};
+  return {Target::Kind::data, "elsewhere in the boot image"};
+}
+
 Target OatImage::target_at(Rva address) const {
-  if (!address.within(oat_.code_start(), oat_.code().size())) return bss_slots().target_at(address);
+  if (!address.within(oat_.code_start(), oat_.code().size())) return data_at(address);
   if (cpu().arch == Arch::arm) address.value &= ~uint64_t{1};
   const std::optional<Method> method = method_at(address);
   if (!method || method->address != address) return {};

@@ -50,6 +50,8 @@ class OatImage final : public Image, public DexHolder {
   const DexSet& dex_files() const { return dex_files_; }
   const Environment& environment() const { return environment_; }
   const BssSlots& bss_slots() const;
+  // Calls visit(dex file, class index, class). Reports a damaged class, and goes on.
+  void for_each_class(const std::function<void(uint32_t, uint32_t, const OatClass&)>& visit) const;
   // Lasts until this thread asks about another method, or for the values.
   const Places& places_of(const Method& method, bool with_values = false) const;
   // Unlike its address, never that of an earlier image.
@@ -76,6 +78,7 @@ class OatImage final : public Image, public DexHolder {
   const SymbolTable* thunk_symbols() const;
   std::vector<Method> list_methods() const override;
   CompiledMethod compiled(const Method& method) const;
+  Target data_at(Rva address) const;
   const ThreadFields& thread_fields() const;
   // Null, after a report, if it is damaged.
   const SymbolTable* symbols() const;
@@ -98,6 +101,7 @@ class OatImage final : public Image, public DexHolder {
   Lazy<std::optional<SymbolTable>> symbols_;
   Lazy<BssSlots> bss_slots_;
   Lazy<bool> is_native_debuggable_;
+  Lazy<bool> is_boot_image_;
 };
 
 // Adds what a dex file's header says.

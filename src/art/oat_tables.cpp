@@ -46,42 +46,28 @@ void dex_rows(const OatImage& image, const RowSink& sink) {
   }
 }
 
-// Calls visit(dex file's index, dex file or null, class index, class), and reports what it throws.
-template <typename Visit>
-void for_each_class(const OatImage& image, Visit visit) {
-  const std::vector<DexRecord>& records = image.oat().records();
-  for (uint32_t dex_file = 0; dex_file < records.size(); ++dex_file) {
-    const FoundDex* dex = image.dex_files().find(dex_file);
-    for (uint32_t index = 0; index < records[dex_file].class_count(); ++index) {
-      image.environment().diagnostics.attempt(image.identity().path, [&] {
-        visit(dex_file, dex, index, image.oat().class_at(records[dex_file], index));
-      });
-    }
-  }
-}
-
 void class_rows(const OatImage& image, const RowSink& sink) {
-  for_each_class(
-      image, [&](uint32_t dex_file, const FoundDex* dex, uint32_t index, const OatClass& entry) {
-        const size_t methods = dex != nullptr ? dex->file.methods_of(index).size() : SIZE_MAX;
-        uint32_t compiled = 0;
-        entry.for_each_method([&](uint32_t position, uint32_t offset) {
-          if (position >= methods) return;
-          const Rva address = image.oat().code_address(offset);
-          if (read_method_header(image.oat(), address).code_size > 0) ++compiled;
-        });
-        Row row;
-        row.add("module", image.module_name(dex_file))
-            .add("index", index)
-            .add("status", image.oat().version().class_status_name(entry.status))
-            .add("compiled_methods", compiled);
-        if (dex != nullptr) {
-          Text name;
-          dex::spell_type(dex->file, dex->file.type_of_class(index), name);
-          row.add("methods", methods).add("name", name.view());
-        }
-        sink(row);
-      });
+  image.for_each_class([&](uint32_t dex_file, uint32_t index, const OatClass& entry) {
+    const FoundDex* dex = image.dex_files().find(dex_file);
+    const size_t methods = dex != nullptr ? dex->file.methods_of(index).size() : SIZE_MAX;
+    uint32_t compiled = 0;
+    entry.for_each_method([&](uint32_t position, uint32_t offset) {
+      if (position >= methods) return;
+      const Rva address = image.oat().code_address(offset);
+      if (read_method_header(image.oat(), address).code_size > 0) ++compiled;
+    });
+    Row row;
+    row.add("module", image.module_name(dex_file))
+        .add("index", index)
+        .add("status", image.oat().version().class_status_name(entry.status))
+        .add("compiled_methods", compiled);
+    if (dex != nullptr) {
+      Text name;
+      dex::spell_type(dex->file, dex->file.type_of_class(index), name);
+      row.add("methods", methods).add("name", name.view());
+    }
+    sink(row);
+  });
 }
 
 void bss_rows(const OatImage& image, const RowSink& sink) {
@@ -99,8 +85,8 @@ void bss_rows(const OatImage& image, const RowSink& sink) {
 
 void check_classes(const OatImage& image, const FaultSink& report) {
   const OatFile& oat = image.oat();
-  for_each_class(image, [&](uint32_t dex_file, const FoundDex* dex, uint32_t index,
-                            const OatClass& entry) {
+  image.for_each_class([&](uint32_t dex_file, uint32_t index, const OatClass& entry) {
+    const FoundDex* dex = image.dex_files().find(dex_file);
     if (dex == nullptr) return;
     if (const uint32_t count = oat.records()[dex_file].class_count();
         index == 0 && count != dex->file.class_count()) {

@@ -125,7 +125,8 @@ ImagePtr open_oat(const Input& input, Environment environment) {
   } else if (identity.cpu == nullptr) {
     identity.why_no_code = format("its CPU, ELF machine {}, is not supported", elf->machine());
   }
-  if (!identity.why_no_code.empty()) return std::make_shared<CodelessImage>(std::move(identity));
+  identity.is_unsupported = !identity.why_no_code.empty();
+  if (identity.is_unsupported) return std::make_shared<CodelessImage>(std::move(identity));
 
   const Version& version = choose_version(*elf, *header, number);
   if (version.number != number) {

@@ -72,7 +72,7 @@ void append_clauses(const dex::DexFile& dex, uint32_t method, const Places& plac
     for (const dex::Handler& handler : handlers) {
       // Runs share their lists of handlers.
       bytes += sizeof(Clause) + type.size();
-      if (bytes > Limits::name_cache_bytes)
+      if (bytes > Limits::gc_info_bytes(places.header.code_size))
         throw_damaged("try blocks: they have too many handlers");
       // The compiler drops a handler that nothing can reach.
       const auto block = catch_blocks.find(handler.pc);

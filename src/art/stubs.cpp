@@ -45,6 +45,7 @@ std::string_view SymbolTable::method_name(Rva address) const {
   if (symbol == symbols_.end() || (symbol->address.value & address_mask_) != address.value)
     return {};
   const std::string_view name = symbol->name;
+  if (name == "[DEDUPED]") return {};  // the methods that share the body have no word in common
   const size_t space = name.find(' ');
   const bool has_return_type = name.ends_with(')') && space < name.find('(');
   return has_return_type ? name.substr(space + 1) : name;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <libdeflate.h>
+
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/inflate.h"
@@ -57,7 +59,11 @@ Input read_zip_entry(const Input& archive, const ZipEntry& entry) {
       local.slice(local_header_size + local.u16(26) + local.u16(28), entry.stored_size);
   if (entry.method == stored) return {archive.path, data, archive.owner};
   if (entry.method != deflated) local.fail(0, "the entry is neither stored nor deflated");
-  return Input::adopt(archive.path, inflate(Compression::deflate, data, entry.size));
+  std::vector<uint8_t> contents = inflate(Compression::deflate, data, entry.size);
+  if (libdeflate_crc32(0, contents.data(), contents.size()) != entry.crc) {
+    local.fail(0, "the entry does not have its checksum");
+  }
+  return Input::adopt(archive.path, std::move(contents));
 }
 
 }  // namespace aotscope

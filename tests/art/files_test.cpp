@@ -99,6 +99,17 @@ TEST(ArtFiles, TheJarIsFoundWhereADeviceHasItAndItsEntryNameIsNoPath) {
   }
 }
 
+TEST(ArtFiles, ACorruptEntryOfAJarIsDamage) {
+  const ScratchFolder folder;
+  std::string jar = zip_of("classes.dex", standard_dex(), true);
+  jar[jar.find("tryCatch")] = 'f';
+  folder.add("probe.jar", jar);
+  const Outcome outcome = aotscope({"methods", folder.add("probe.odex", probe("odex"))});
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_TRUE(contains(outcome.err, "does not have its checksum"));
+  EXPECT_TRUE(contains(outcome.out, "demo.Probe.tryCatch"));
+}
+
 TEST(ArtFiles, AVdexIsDescribedAndGivesItsDex) {
   const std::string path = fixture("art/170-arm/probe.vdex");
   const Json info = aotscope({"info", path, "--json"}).records().at(0);
@@ -137,7 +148,7 @@ TEST(ArtFiles, AnOldVersionHasInfoAndARefusal) {
   const std::string path = folder.add("old.odex", with_version(probe("odex"), "045"));
   EXPECT_EQ(aotscope({"info", path, "--json"}).records().at(0)["format_version"].text(), "045");
   const Outcome outcome = aotscope({"disasm", path});
-  EXPECT_EQ(outcome.out, "");
+  EXPECT_EQ(outcome.status, 2);
   EXPECT_TRUE(contains(outcome.err, "before Android 6"));
 }
 
