@@ -17,6 +17,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
 include(cmake/Flags.cmake)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
@@ -24,6 +25,14 @@ list(FILTER core_sources EXCLUDE REGEX "/src/cli/")
 add_library(aotscope_core STATIC ${core_sources})
 target_include_directories(aotscope_core PUBLIC src)
 target_link_libraries(aotscope_core PUBLIC aotscope_flags aotscope_dependencies)
+
+set(page src/views/report/page)
+embed_text(aotscope_core page_html ${page}/page.html)
+embed_text(aotscope_core page_style ${page}/theme.css ${page}/layout.css ${page}/treemap.css
+           ${page}/listing.css)
+embed_text(aotscope_core page_script ${page}/dom.js ${page}/data.js ${page}/styled.js
+           ${page}/search.js ${page}/treemap.js ${page}/gutter.js ${page}/listing.js
+           ${page}/views.js ${page}/main.js)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(aotscope ${cli_sources})
