@@ -127,6 +127,9 @@ void take_notes(StringRef& rest, LoggedFrame& frame) {
     rest = note.drop_front(size);
     if (note.consume_front_insensitive("(BuildId:")) {
       frame.build_id = skip_blanks(note).take_while(llvm::isHexDigit);
+    } else if (uint32_t into = 0;
+               !note.take_front(size - 1).rsplit('+').second.getAsInteger(10, into)) {
+      frame.into_function = into;
     }
   }
 }

@@ -37,6 +37,7 @@ struct LoggedFrame {
   Position position = Position::unknown;
   uint64_t offset = 0;
   std::optional<uint32_t> token;
+  std::optional<uint32_t> into_function;  // a tombstone's "(name+120)"
   // Each of these is empty if the frame lacks it.
   std::string_view module;  // a name or a path
   std::string_view method;

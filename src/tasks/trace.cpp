@@ -45,6 +45,19 @@ bool has_mvid(const Image& image, std::string_view logged) {
   return mvid && mvid->digits() == digits;
 }
 
+// Every app's code is in a base.odex, and most have no build id. But the folder is named for the
+// CPU, and the log may say how far into its method a frame is.
+bool agrees_with_log(const LoggedFrame& frame, const Cpu& cpu, uint64_t into_method) {
+  constexpr std::array<llvm::StringRef, 4> by_arch = {"x86_64", "x86", "arm64", "arm"};
+  const llvm::StringRef folder = llvm::StringRef(frame.module).rsplit('/').first.rsplit('/').second;
+  const auto* const named = std::ranges::find(by_arch, folder);
+  if (named != by_arch.end() && static_cast<Arch>(named - by_arch.begin()) != cpu.arch)
+    return false;
+  // Either address may have had a Thumb bit.
+  const uint64_t slack = cpu.arch == Arch::arm ? 1 : 0;
+  return !frame.into_function || *frame.into_function + slack - into_method <= 2 * slack;
+}
+
 bool has_same_lines(const TracedFrame::Candidate& one, const TracedFrame::Candidate& other) {
   return std::ranges::equal(one, other, [](const TracedPlace& a, const TracedPlace& b) {
     return a.file == b.file && a.line == b.line;
@@ -74,7 +87,8 @@ const TracedFrame& Tracer::look_up(const LoggedFrame& logged) {
   }
   Text key;
   key << static_cast<char>(frame.kind) << static_cast<char>(frame.position) << frame.offset << '\n'
-      << frame.token.value_or(0);
+      << frame.token.value_or(0) << '\n'
+      << frame.into_function.value_or(UINT32_MAX);
   for (const auto part : {frame.module, frame.method, frame.mvid, frame.build_id})
     key << '\n' << part;
   const auto [known, is_new] = known_.try_emplace(key.str());
@@ -136,7 +150,15 @@ bool Tracer::look_in(const SymbolModule& file, const LoggedFrame& frame) {
   const bool is_return =
       frame.position == Position::after_call ||
       (frame.position == Position::unknown && follows_call(module->image(), address));
-  return module->symbolizer().at_address(is_return ? address - 1 : address, answer_);
+  if (!module->symbolizer().at_address(is_return ? address - 1 : address, answer_)) return false;
+  if (module->image().identity().bytecode != Bytecode::dex ||
+      agrees_with_log(frame, module->image().cpu(), address - answer_.method->address)) {
+    return true;
+  }
+  diagnostics_.warn(
+      module->image().identity().path,
+      format("is not the log's {}: it is of another app, build or CPU", frame.module));
+  return false;
 }
 
 void Tracer::by_code_offset(const LoggedFrame& frame, TracedFrame& out) {

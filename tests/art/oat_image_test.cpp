@@ -206,6 +206,16 @@ TEST(Art, ACallHasTheLinesOfAllItsInlinedFrames) {
   EXPECT_TRUE(contains(trace.out, format("Probe.java:{}", line_of("int a = outer"))));
 }
 
+TEST(Art, AFrameOfAnotherAppOrCpuIsLeftAlone) {
+  const uint64_t pc = OpenImage(sample(probe)).method("Probe.inlined").address.value + 120;
+  for (const char* rest : {"arm64/probe.odex (com.other.Thing.run+12)", "arm/probe.odex"}) {
+    const std::string line = format("#01 pc {:016x}  /data/app/other/oat/{}\n", pc, rest);
+    const Outcome trace = aotscope({"trace", "--symbols", fixture("art/230-arm64")}, line);
+    EXPECT_EQ(trace.out, line);
+    EXPECT_TRUE(contains(trace.err, "of another app, build or CPU"));
+  }
+}
+
 TEST(Art, DexRegistersAreThoseOfOatdump) {
   const std::string text = aotscope({"gcinfo", sample(probe), "tryCatch"}).out;
   EXPECT_TRUE(contains(text, "dex pc 0x9  v0=x3  v2=#2  v3=x5  v4=x3  v5=x1  v6=x2  v7=x3"));
