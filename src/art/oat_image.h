@@ -39,6 +39,7 @@ class OatImage final : public Image, public DexHolder {
   Target target_at(Rva address) const override;
   Target callee_at(const Method& method, uint32_t return_offset) const override;
   Target thread_field(uint32_t offset) const override { return thread_fields().at(offset); }
+  void list_extents(FileExtents& out) const override;
   std::vector<Table> tables() const override;
   void check_tables(const FaultSink& report) const override;
 

@@ -4,6 +4,7 @@
 
 #include "art/oat_image.h"
 #include "art/vdex_file.h"
+#include "image/extents.h"
 
 namespace aotscope::art {
 namespace {
@@ -42,6 +43,10 @@ class VdexImage final : public CodelessImage, public DexHolder {
     std::vector<Row> rows;
     dex_rows([&](const Row& row) { rows.push_back(row); });
     out.add("dex_files", std::move(rows));
+  }
+  void list_extents(FileExtents& out) const override {
+    out.file = input_.bytes;
+    for (const dex::DexFile& dex : dex_files_) out.add(dex.data(), ExtentKind::bytecode, "dex");
   }
   std::vector<Table> tables() const override {
     return {{"dex", "The dex files", [this](const RowSink& sink) { dex_rows(sink); }}};

@@ -105,7 +105,8 @@ void OwnerNames::split(Names& names) const {
     if (prefix.ends_with('>') || types_.contains(prefix)) break;
     if (namespaces_.empty() || namespaces_.contains(prefix)) start = dot + 1;
   }
-  names.type = name.substr(0, name.find('.', start));
+  // Java joins a nested class to its outer one with a dollar sign.
+  names.type = name.substr(0, name.find_first_of(".$", start + 1));
   names.name_space = start == 0 ? "[global]" : name.substr(0, start - 1);
 }
 

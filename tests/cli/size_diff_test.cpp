@@ -146,6 +146,24 @@ TEST(Size, NativeAotAddsUp) {
   EXPECT_TRUE(sizes(sample.stripped, "assembly").contains("System.Private.CoreLib"));
 }
 
+TEST(Size, OatAndVdexFilesAddUp) {
+  for (const Json& file : aotscope({"info", fixture("art"), "--json"}).records()) {
+    const std::string path = file["path"].text();
+    EXPECT_EQ(total(sizes(path, "kind,assembly,package,type,method")), size_of(path)) << path;
+    EXPECT_TRUE(sizes(path, "kind").contains(path.ends_with(".vdex") ? "dex" : "GC info")) << path;
+  }
+}
+
+TEST(Diff, DebugSectionsChangeNoOatMethod) {
+  const Outcome outcome =
+      aotscope({"diff", fixture("art/230-arm64/probe.odex"),
+                fixture("art/230-arm64/probe-dwarf.odex"), "--summary", "--json"});
+  const Json file = outcome.records().at(0);
+  EXPECT_GT(file["unchanged"].number(), 0);
+  EXPECT_EQ(file["added"].number() + file["removed"].number() + file["changed"].number(), 0);
+  EXPECT_EQ(file["new_size"].number(), size_of(fixture("art/230-arm64/probe-dwarf.odex")));
+}
+
 TEST(SizeAndDiff, SurviveDamage) {
   const ScratchFolder folder;
   const std::string sound = read_file(shop());
