@@ -93,7 +93,8 @@ function tile(group, { x, y, width, height }, place) {
  */
 function shortName({ name, item, parent }) {
   if (parent && name.startsWith(`${parent.name}.`)) return name.slice(parent.name.length + 1);
-  return item === undefined ? name : splitName(name)[1];
+  const isChangedType = parent?.hue !== undefined;
+  return item !== undefined || isChangedType ? splitName(name)[1] : name;
 }
 
 class Treemap {

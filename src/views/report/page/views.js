@@ -97,15 +97,17 @@ function changesView(index, { oldBytes, newBytes, whyBySize, changes }) {
     );
   /** @type {(name: string, hue: number, kind: string, sign: number) => MapNode} */
   const group = (name, hue, kind, sign) => {
-    const members = items.filter((item) => changes[item][1] === kind && growth[item] * sign > 0);
-    const leaves = members.map((item) => ({
-      name: changes[item][0],
-      bytes: growth[item] * sign,
-      children: [],
-      item,
-      hue,
-    }));
-    return Object.assign(summed(name, leaves), { hue });
+    /** @type {Map<string, MapNode[]>} */
+    const byType = new Map();
+    for (const item of items) {
+      if (changes[item][1] !== kind || growth[item] * sign <= 0) continue;
+      const type = splitName(changes[item][0])[0].replace(/\.?<.*/, "");
+      const leaves = byType.get(type) ?? [];
+      leaves.push({ name: changes[item][0], bytes: growth[item] * sign, children: [], item, hue });
+      byType.set(type, leaves);
+    }
+    const types = [...byType].map(([type, leaves]) => Object.assign(summed(type, leaves), { hue }));
+    return Object.assign(summed(name, types), { hue });
   };
   const root = summed(
     "Growth and shrinkage",
