@@ -2,7 +2,7 @@
 
 CORPUS ?=
 IMAGE ?= $(lastword $(wildcard /usr/*/dotnet/shared/Microsoft.NETCore.App/*/System.Private.CoreLib.dll))
-SAMPLE := tests/fixtures/r2r/net10-linux-x64/Shop.dll
+SAMPLE := tests/fixtures/r2r/net10-linux-x64-embedded/Shop.dll
 
 .PHONY: all demo test sanitize lint format bench microbench clean configure
 
@@ -10,7 +10,7 @@ all: configure
 	cmake --build --preset release --target aotscope
 
 demo: all
-	build/aotscope disasm $(SAMPLE) 'Cart.Total(int)'
+	build/aotscope disasm $(SAMPLE) 'Total(IPriced'
 
 test: configure
 	tools/install-packages test

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from harness import Command, Comparison, Context
+
 from suites.listing import peers_for
 
 

@@ -45,9 +45,9 @@ std::string oatdump_line(const GcMap& gc, size_t index) {
   return line;
 }
 
-class EverySample : public testing::TestWithParam<const char*> {};
+class EveryOatSample : public testing::TestWithParam<const char*> {};
 
-TEST_P(EverySample, MethodsAndStackMapsAreThoseOfOatdump) {
+TEST_P(EveryOatSample, MethodsAndStackMapsAreThoseOfOatdump) {
   std::multiset<std::string> expected;
   std::istringstream reference(read_file(sample(GetParam(), "oatdump")));
   std::string method_line;
@@ -78,7 +78,7 @@ TEST_P(EverySample, MethodsAndStackMapsAreThoseOfOatdump) {
   EXPECT_TRUE(image.messages.empty());
 }
 
-TEST_P(EverySample, ThreadFieldsAreThoseOfOatdump) {
+TEST_P(EveryOatSample, ThreadFieldsAreThoseOfOatdump) {
   std::map<uint64_t, std::string> targets;
   for (const Json& method : aotscope({"disasm", sample(GetParam()), "--json"}).records()) {
     for (const Json& instruction : method["instructions"].items()) {
@@ -99,7 +99,7 @@ TEST_P(EverySample, ThreadFieldsAreThoseOfOatdump) {
   EXPECT_GT(compared, 50U);
 }
 
-TEST_P(EverySample, ASearchFindsWhatTheListHas) {
+TEST_P(EveryOatSample, ASearchFindsWhatTheListHas) {
   const OpenImage listed(sample(GetParam()));
   for (const Method& method : listed->methods()) {
     const Rva last = method.address + method.size - 1;
@@ -111,12 +111,12 @@ TEST_P(EverySample, ASearchFindsWhatTheListHas) {
   EXPECT_FALSE(OpenImage(sample(GetParam()))->method_at(listed.method("tryCatch").address - 1));
 }
 
-TEST_P(EverySample, VerifyFindsNoFault) {
+TEST_P(EveryOatSample, VerifyFindsNoFault) {
   const Outcome outcome = aotscope({"verify", sample(GetParam())});
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
 }
 
-INSTANTIATE_TEST_SUITE_P(Art, EverySample,
+INSTANTIATE_TEST_SUITE_P(Art, EveryOatSample,
                          testing::Values("170-arm/probe", "170-x86/probe-dwarf",
                                          "170-x86_64/probe-dwarf", "230-arm/probe-dwarf",
                                          "230-arm64/probe", "230-x86_64/probe-debuggable"));
