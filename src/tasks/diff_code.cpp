@@ -11,6 +11,7 @@ namespace {
 
 constexpr uint32_t none = ListingLine::none;
 constexpr size_t npos = std::string_view::npos;
+constexpr std::string_view hex_digits = "0123456789abcdef";
 constexpr size_t mnemonic_width = 8;
 
 constexpr uint32_t bit_of(Register number) { return number < max_registers ? 1U << number : 0; }
@@ -20,6 +21,26 @@ constexpr uint32_t bit_of(Register number) { return number < max_registers ? 1U 
 bool leads_to_ordinal(std::string_view before) {
   if (before.ends_with("__")) return before.size() > 4 && before[before.size() - 4] == '>';
   return before.ends_with('|') || before.ends_with("<>c__DisplayClass");
+}
+
+// A type with no metadata goes by its address, as in "typeof(type_269d18)". Appends up to the last
+// such one, without the addresses, and returns the rest.
+std::string_view append_unnamed_types(std::string_view name, Text& out) {
+  constexpr std::string_view prefix = "type_";
+  constexpr size_t shortest_address = 4;
+  const auto in_word = [&](size_t at) {
+    return at < name.size() && (llvm::isAlnum(name[at]) || name[at] == '_');
+  };
+  for (size_t at = 0; (at = name.find(prefix, at)) != npos;) {
+    const bool starts_word = at == 0 || (!in_word(at - 1) && name[at - 1] != '.');
+    at += prefix.size();
+    const size_t end = std::min(name.find_first_not_of(hex_digits, at), name.size());
+    if (!starts_word || end - at < shortest_address || in_word(end)) continue;
+    out << name.substr(0, at) << '#';
+    name.remove_prefix(end);
+    at = 0;
+  }
+  return name;
 }
 
 // Only a floating-point or vector register is surely loaded with a constant, not an address.
@@ -34,7 +55,7 @@ bool reads_constant(const Encoding& encoding) {
 }  // namespace
 
 void append_stable_name(std::string_view name, Text& out) {
-  const std::string_view before_hex = name.substr(0, name.find_last_not_of("0123456789abcdef") + 1);
+  const std::string_view before_hex = name.substr(0, name.find_last_not_of(hex_digits) + 1);
   if (before_hex == "method_") {
     out << unnamed_method;
     return;
@@ -44,7 +65,12 @@ void append_stable_name(std::string_view name, Text& out) {
     out << before_hex << '#';
     return;
   }
-  if (!name.starts_with('"') && name.find(".<") != npos) {
+  if (name.starts_with('"')) {
+    out << name;
+    return;
+  }
+  name = append_unnamed_types(name, out);
+  if (name.find(".<") != npos) {
     for (size_t at = 1; at < name.size(); ++at) {
       if (name[at] < '0' || name[at] > '9' || !leads_to_ordinal(name.substr(0, at))) continue;
       out << name.substr(0, at) << '#';

@@ -123,8 +123,9 @@ class SizeTree {
     // An assembly's own tables belong with its methods, even if its file was renamed.
     const bool is_own = module == ExtentOwner::none && image.identity().bytecode == Bytecode::il &&
                         image.definitions().count > 0;
-    if (module == ExtentOwner::none && !is_own) return file_name(image.identity().path);
-    return image.module_name(is_own ? 0 : module);
+    if (module != ExtentOwner::none || is_own) return image.module_name(is_own ? 0 : module);
+    const bool is_member = share.holder + 1 < file_.holders().size();
+    return is_member ? file_name(image.identity().path) : std::string_view();
   }
 
   // Empty if the bytes have no owner at that level.

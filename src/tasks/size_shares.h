@@ -27,6 +27,7 @@ class FileShares {
   FileShares(const Image& image, Diagnostics& diagnostics);
 
   uint64_t file_size() const { return file_.size(); }
+  // The file itself is the last.
   const std::vector<Holder>& holders() const { return holders_; }
   // They add up to the file's size.
   const std::vector<Share>& shares() const { return shares_; }

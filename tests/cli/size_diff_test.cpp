@@ -126,9 +126,9 @@ TEST(Size, ANameCannotBecomeAFormulaOrLeaveItsCell) {
   const ScratchFolder folder;
   for (const std::string start : {"=", "+", "-", "@"}) {
     const std::string path = folder.add(
-        start + "\"a\",b.dll", read_file(fixture("r2r/net10-linux-x64-composite/app.r2r.dll")));
+        "Units.dll", renamed(fixture("r2r/il/Units.dll"), "Units.dll", start + "\"a\",b.dl"));
     EXPECT_TRUE(contains(aotscope({"size", path, "--by", "assembly", "--csv"}).out,
-                         "\n\"'" + start + "\"\"a\"\",b.dll\","));
+                         "\n\"'" + start + "\"\"a\"\",b.dl\","));
   }
 }
 
@@ -143,7 +143,9 @@ TEST(Size, NativeAotAddsUp) {
   const NativeAotSample& sample = nativeaot_sample();
   EXPECT_EQ(total(sizes(sample.stripped, "kind,assembly,type")), size_of(sample.stripped));
   EXPECT_TRUE(sizes(sample.stripped, "type").contains("Harbor.Pilot"));
-  EXPECT_TRUE(sizes(sample.stripped, "assembly").contains("System.Private.CoreLib"));
+  const Sizes assemblies = sizes(sample.stripped, "assembly");
+  EXPECT_TRUE(assemblies.contains("[native code]"));
+  EXPECT_LT(assemblies.at("Harbor"), assemblies.at("System.Private.CoreLib"));
 }
 
 TEST(Size, OatAndVdexFilesAddUp) {
@@ -237,6 +239,8 @@ TEST(Diff, IgnoresNumbersThatShiftInNames) {
   EXPECT_EQ(stable("A.<F>g__Local|7_0()"), stable("A.<F>g__Local|8_0()"));
   EXPECT_EQ(stable("method_1f00"), stable("method_2a40"));
   EXPECT_EQ(stable("boot image+0x39ad8"), stable("boot image+0x637c8"));
+  EXPECT_EQ(stable("typeof(List<type_269d18>)"), stable("typeof(List<type_29bd18>)"));
+  EXPECT_NE(stable("A.type_1000"), stable("A.type_2000"));
   EXPECT_NE(stable("A.F__1()"), stable("A.F__2()"));
   EXPECT_NE(stable("\"A.<F>d__1\""), stable("\"A.<F>d__2\""));
 }
@@ -282,8 +286,9 @@ TEST(Diff, ExitsWithOneOnlyWhenAsked) {
 TEST(Diff, KeepsToABudget) {
   const ScratchFolder folder;
   const std::string longer = folder.add("Shop.dll", read_file(shop()) + std::string(1024, 'x'));
-  const std::pair<const char*, int> cases[] = {{"1024", 0}, {"1023", 1}, {"1KiB", 0}, {"1kB", 1},
-                                               {"50%", 0},  {"1%", 1},   {"lots", 2}, {"nan", 2}};
+  const std::pair<const char*, int> cases[] = {{"1024", 0}, {"1023", 1}, {"1KiB", 0},
+                                               {"1kB", 1},  {"50%", 0},  {"1%", 1},
+                                               {"lots", 2}, {"nan", 2},  {"", 2}};
   for (const auto& [budget, status] : cases)
     EXPECT_EQ(aotscope({"diff", shop(), longer, "--max-growth", budget}).status, status) << budget;
   EXPECT_EQ(aotscope({"diff", longer, shop(), "--max-growth", "0"}).status, 0);
@@ -309,8 +314,26 @@ TEST(Diff, PairsTheFilesOfTwoFoldersByPath) {
   for (const Json& row :
        aotscope({"diff", before.path() + "/", after.path(), "--summary", "--json"}).records())
     files[row["name"].text()] = row["change"].text();
-  EXPECT_EQ(files, (Changes{{"lib/Shop.dll", "changed"}, {"Units.dll", "removed"}}));
+  EXPECT_EQ(
+      files,
+      (Changes{{"lib/Shop.dll", "changed"}, {"Units.dll", "removed"}, {"notes.txt", "added"}}));
   EXPECT_EQ(aotscope({"diff", before.path(), shop()}).status, 2);
+}
+
+TEST(Diff, ABudgetCountsTheOtherFilesOfAFolderToo) {
+  const ScratchFolder before;
+  const ScratchFolder after;
+  before.add("Shop.dll", read_file(shop()));
+  after.add("Shop.dll", read_file(shop()));
+  after.add("native/library.so", std::string(2000, 'x'));
+  EXPECT_EQ(aotscope({"diff", before.path(), after.path(), "--max-growth", "2000"}).status, 0);
+  EXPECT_EQ(aotscope({"diff", before.path(), after.path(), "--max-growth", "1999"}).status, 1);
+}
+
+TEST(Diff, SaysWhenAFileHasNoCode) {
+  EXPECT_TRUE(contains(aotscope({"diff", shop("net10-linux-x64-composite"), shop()}).err,
+                       "its code is in app.r2r.dll"));
+  EXPECT_EQ(aotscope({"diff", shop("il"), shop("il"), "--exit-code"}).status, 2);
 }
 
 TEST(Diff, ComparesOtherCpusBySizeAndSaysSo) {

@@ -17,7 +17,26 @@ namespace aotscope {
 namespace {
 
 using ImagePtr = Invocation::ImagePtr;
-using FilePairs = std::map<std::string, std::array<ImagePtr, 2>>;
+
+struct BuiltFile {
+  ImagePtr image;  // null if the build lacks the file, or it is not managed
+  uint64_t size = 0;
+};
+using FilePairs = std::map<std::string, std::array<BuiltFile, 2>>;
+
+// Calls visit(path, size) for each file with any bytes, managed or not.
+template <typename Visit>
+void for_each_file(const std::string& folder, Visit visit) {
+  namespace fs = llvm::sys::fs;
+  std::error_code error;
+  for (fs::recursive_directory_iterator at(folder, error, false), end; !error && at != end;
+       at.increment(error)) {
+    fs::file_status status;
+    if (!fs::status(at->path(), status) && fs::is_regular_file(status) && status.getSize() > 0)
+      visit(at->path(), status.getSize());
+  }
+  if (error) throw_unusable("{}: {}", folder, error.message());
+}
 
 // How much the files may grow together.
 struct Budget {
@@ -80,7 +99,7 @@ class DiffCommand final : public Command {
     if (markdown_ && invocation.view().json)
       throw_unusable("--markdown and --json exclude each other");
     const std::optional<Budget> budget =
-        max_growth_.empty() ? std::nullopt : std::optional(Budget::parse(max_growth_));
+        max_growth_ == no_budget ? std::nullopt : std::optional(Budget::parse(max_growth_));
     const FilePairs pairs = open_pairs(invocation);
     const std::vector<FileDiff> files = compare(pairs, invocation);
     const bool missed = explain_selectors(files, invocation) == ExitStatus::negative;
@@ -102,19 +121,39 @@ class DiffCommand final : public Command {
       invocation.open(paths_[in_folders ? 1 : 0]);  // a missing file is the likelier mistake
       throw_unusable("cannot compare a file with a folder");
     }
-    if (!in_folders) {
-      return {{std::string(file_name(paths_[1])),
-               {invocation.open(paths_[0]), invocation.open(paths_[1])}}};
-    }
+    if (!in_folders) return {{std::string(file_name(paths_[1])), open_files(invocation)}};
     FilePairs pairs;
+    bool any_is_managed = false;
     for (size_t side = 0; side < paths_.size(); ++side) {
+      const auto entry = [&](const std::string& path) -> BuiltFile& {
+        return pairs[path.substr(path.find_first_not_of('/', paths_[side].size()))][side];
+      };
       invocation.for_each_image({paths_[side]}, [&](const ImagePtr& image, bool) {
-        const std::string& path = image->identity().path;
-        pairs[path.substr(path.find_first_not_of('/', paths_[side].size()))][side] = image;
+        entry(image->identity().path).image = image;
+        any_is_managed = true;
       });
+      for_each_file(paths_[side],
+                    [&](const std::string& path, uint64_t size) { entry(path).size = size; });
     }
-    if (pairs.empty()) throw_unusable("neither folder holds managed code");
+    if (!any_is_managed) throw_unusable("neither folder holds managed code");
     return pairs;
+  }
+
+  // Silence about a file without code would say that its methods were compared.
+  std::array<BuiltFile, 2> open_files(Invocation& invocation) const {
+    std::array<BuiltFile, 2> files;
+    bool any_has_code = false;
+    for (size_t side = 0; side < paths_.size(); ++side) {
+      const Image& image = *(files[side].image = invocation.open(paths_[side]));
+      if (image.identity().why_no_code.empty() || !image.members().empty()) {
+        any_has_code = true;
+      } else {
+        invocation.diagnostics().warn(paths_[side], image.identity().why_no_code);
+      }
+    }
+    if (exit_code_ && !any_has_code)
+      throw_unusable("--exit-code: neither file has code to compare");
+    return files;
   }
 
   std::vector<FileDiff> compare(const FilePairs& pairs, Invocation& invocation) const {
@@ -124,9 +163,13 @@ class DiffCommand final : public Command {
       const auto advance = [&](size_t done, size_t total) {
         progress.update(files.size() * total + done, pairs.size() * total, pair.first);
       };
-      files.push_back(diff_images(pair.first, pair.second[0], pair.second[1],
-                                  {selectors_, invocation.view().jobs, advance},
-                                  invocation.diagnostics()));
+      const auto& [before, after] = pair.second;
+      FileDiff file =
+          diff_images(pair.first, before.image, after.image,
+                      {selectors_, invocation.view().jobs, advance}, invocation.diagnostics());
+      if (!before.image) file.old_size = before.size;
+      if (!after.image) file.new_size = after.size;
+      files.push_back(std::move(file));
     }
     return files;
   }
@@ -185,9 +228,12 @@ class DiffCommand final : public Command {
                                      : std::clamp(width, 40U, 1000U)};
   }
 
+  // Not empty, which is what an unset variable in a script gives.
+  static constexpr std::string_view no_budget = "none";
+
   std::array<std::string, 2> paths_;
   std::vector<std::string> selectors_;
-  std::string max_growth_;
+  std::string max_growth_{no_budget};
   unsigned context_ = 3;
   unsigned width_ = 0;
   unsigned top_ = 0;
