@@ -16,7 +16,8 @@ std::string_view up_to_zero(Bytes field) {
   return field.chars().substr(0, field.chars().find('\0'));
 }
 
-// Linux's numbers, whatever the host's are. Nothing for a signal that only stops a process.
+// Linux's numbers, whatever the host's are. These signals leave a core, as SIGTERM may under
+// .NET. Any other is only what a debugger had stopped the process at.
 std::optional<Fault> fault_of_signal(uint64_t thread, unsigned number) {
   struct Signal {
     unsigned number;
@@ -34,12 +35,10 @@ std::optional<Fault> fault_of_signal(uint64_t thread, unsigned number) {
                                        {24, "SIGXCPU", "CPU time limit"},
                                        {25, "SIGXFSZ", "file size limit"},
                                        {31, "SIGSYS", "bad system call"}};
-  constexpr unsigned stop = 19;
-  if (number == 0 || number == stop) return std::nullopt;
   for (const Signal& signal : signals) {
     if (signal.number == number) return Fault{thread, signal.name, signal.explanation};
   }
-  return Fault{thread, format("signal {}", number)};
+  return std::nullopt;
 }
 
 void read_thread(Bytes status, Process& process) {

@@ -52,7 +52,10 @@ TEST_F(DumpTest, CoreGivesThreadsFilesAndTheFatalSignal) {
 }
 
 TEST_F(DumpTest, AStoppedProcessDidNotCrash) {
-  EXPECT_FALSE(open(CoreBuilder().thread(1, 0, 0, 0, 19).build()).fault);
+  // SIGINT, SIGSTOP, and the signal with which .NET interrupts a thread for a collection.
+  for (const uint16_t signal : std::initializer_list<uint16_t>{2, 19, 34}) {
+    EXPECT_FALSE(open(CoreBuilder().thread(1, 0, 0, 0, signal).build()).fault) << signal;
+  }
 }
 
 TEST_F(DumpTest, ReadsJoinSegmentsAndEndAtHoles) {
