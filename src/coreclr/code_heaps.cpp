@@ -85,7 +85,7 @@ Method CodeHeaps::describe_body(const Body& body) const {
 
 void CodeHeaps::spell_name(const Method& method, Text& out) const {
   const std::string& name = names_.of_method(body_of(method).method);
-  if (name.empty()) out << "method_" << HexDigits{method.address.value};
+  if (name.empty()) spell_nameless(method, out);
   out << name;
 }
 
