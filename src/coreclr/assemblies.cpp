@@ -41,6 +41,34 @@ bool has_hole(Bytes metadata) {
   return !std::ranges::search_n(metadata.span(), shortest_hole, 0).empty();
 }
 
+// A core from the kernel or gdb has no byte of an IL-only assembly, not even its MVID. The
+// runtime's reader still tells where the metadata and its heaps lay, and most edits of the source
+// move one.
+bool is_another_build(const Instance& clr, ProcessAddress module, ProcessAddress base,
+                      const clr::Assembly& assembly) {
+  if (!clr.process.memory->piece_at(base, 1).empty()) return false;  // its id was compared
+  const Layout::Module& in_module = clr.layout.module;
+  const Layout::MetadataReader& at = clr.layout.reader;
+  const ProcessAddress pe_assembly =
+      clr.pointer_or_null(module + in_module.pe_assembly.value_or(in_module.base - pointer_size));
+  const ProcessAddress reader = clr.pointer_or_null(pe_assembly + at.in_pe_assembly);
+  const ProcessAddress root = clr.pointer_or_null(reader + at.root);
+  const ProcessAddress blobs = clr.pointer_or_null(reader + at.blobs);
+  const uint32_t size = clr.memory.try_get<uint32_t>(reader + at.size).value_or(0);
+  // A debugger or a profiler may have put a reader of another class in its place.
+  if (!root.within(base, UINT32_MAX) || !blobs.within(root, size) ||
+      !clr.pointer_or_null(reader + at.strings).within(root, size)) {
+    return false;
+  }
+  const DataDirectory directory = assembly.cli_header().metadata;
+  const uint64_t offset = assembly.cli_header().metadata_bytes(assembly.pe().memory()).data() -
+                          assembly.input().bytes.data();
+  const uint64_t blobs_offset =
+      assembly.metadata().blob_at(0).data() - assembly.input().bytes.data() - offset;
+  const bool lies_alike = root - base == offset || root - base == directory.rva;
+  return !lies_alike || size != directory.size || blobs - root != blobs_offset;
+}
+
 std::unique_ptr<clr::Assembly> open_assembly(const ModuleFile& file) {
   auto assembly = std::make_unique<clr::Assembly>(
       file.input, file.loaded ? PeFile::Layout::loaded : PeFile::Layout::file);
@@ -72,6 +100,13 @@ void Assemblies::open(Entry& entry) const {
     if (!origin.base) entry.emitted = emitted_metadata(clr_, entry.module);
     if (origin.base) file = clr_.modules.file_at(origin.base, origin.path);
     if (file != nullptr) entry.assembly = open_assembly(*file);
+    if (entry.assembly && is_another_build(clr_, entry.module, origin.base, *entry.assembly)) {
+      entry.assembly.reset();
+      clr_.environment.diagnostics.warn(
+          file->input.path,
+          "it is of another build, since the runtime had its metadata laid out "
+          "otherwise; supply the right one with --symbols");
+    }
   } catch (const Error& error) {
     if (file == nullptr || !file->partial) {
       clr_.environment.diagnostics.damage(file ? file->input.path : clr_.process.path, error);

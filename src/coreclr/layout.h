@@ -132,6 +132,15 @@ struct Layout {
     std::optional<uint32_t> pe_assembly;
   } module;
 
+  // The runtime's reader of an assembly's metadata, which no descriptor has.
+  struct MetadataReader {
+    uint32_t in_pe_assembly = 24;
+    uint32_t strings = 1344;
+    uint32_t blobs = 1376;
+    uint32_t root = 1464;
+    uint32_t size = 1472;
+  } reader;
+
   struct MethodTable {
     uint32_t flags = 0;
     uint32_t base_size = 4;

@@ -127,6 +127,11 @@ std::optional<std::string> string_at(const Instance& clr, ProcessAddress object,
   return to_utf8(text);
 }
 
+std::optional<std::string> string_of_characters(const Instance& clr, ProcessAddress characters,
+                                                uint32_t longest) {
+  return string_at(clr, characters - first_character, longest);
+}
+
 ExceptionObject exception_at(const Instance& clr, ProcessAddress object) {
   const Layout::Exception& at = clr.layout.exception;
   clr.memory.read(object, pointer_size, "exception");

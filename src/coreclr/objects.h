@@ -17,6 +17,9 @@ std::optional<ObjectSummary> object_at(const Instance& clr, ProcessAddress objec
 std::optional<ProcessAddress> object_around(const Instance& clr, ProcessAddress address);
 // Nothing unless a string is there, with its first `longest` characters.
 std::optional<std::string> string_at(const Instance& clr, ProcessAddress object, uint32_t longest);
+// The same, from the address of its first character.
+std::optional<std::string> string_of_characters(const Instance& clr, ProcessAddress characters,
+                                                uint32_t longest);
 ExceptionObject exception_at(const Instance& clr, ProcessAddress object);
 
 }  // namespace aotscope::coreclr

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "coreclr/code_heaps.h"
+#include "coreclr/fail_fast.h"
 #include "coreclr/locate.h"
 #include "coreclr/objects.h"
 #include "coreclr/threads.h"
@@ -54,6 +55,7 @@ class CoreClr final : public Runtime {
   }
 
   std::string description() const override { return format(".NET {} (CoreCLR)", clr_.version); }
+  std::string failure() const override { return fail_fast_message(clr_, code_); }
   std::string type_name(TypeHandle type) const override { return names_.of_type(type); }
   std::string method_name(MethodHandle method) const override { return names_.of_method(method); }
 

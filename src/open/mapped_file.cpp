@@ -114,8 +114,8 @@ BuildKey MappedFile::recorded_key() const {
 
 // For a dump without the module's id: gdb and the kernel leave out PE headers, and qemu some ELF
 // ones. They do keep pages that the process wrote to, in which most words are still the file's. A
-// relocated pointer keeps its offset in the page.
-std::optional<std::string> MappedFile::compare_contents(Bytes candidate) const {
+// relocated pointer keeps its offset in the page. Nothing if there are too few words to tell.
+std::optional<bool> MappedFile::resembles(Bytes candidate) const {
   constexpr uint64_t sample_size = 64 << 10;
   constexpr uint64_t fewest_words = 64;
   if (first().whole_module) return std::nullopt;
@@ -132,8 +132,24 @@ std::optional<std::string> MappedFile::compare_contents(Bytes candidate) const {
     };
     for_each_held(*process_.memory, mapping->start, std::min(mapping->size, sample_size), compare);
   }
-  if (compared < fewest_words || alike * 2 >= compared) return std::nullopt;
-  return "it is of another build: it differs from the pages in the dump";
+  if (compared < fewest_words) return std::nullopt;
+  return alike * 2 >= compared;
+}
+
+bool MappedFile::can_tell_build(Bytes original) const {
+  return recorded_key().kind != BuildKey::Kind::none || resembles(original).has_value();
+}
+
+std::optional<bool> MappedFile::had_at(uint64_t file_offset, Bytes expected) const {
+  std::optional<bool> had;
+  for (const Mapping* mapping : mappings_) {
+    const uint64_t inside = file_offset - mapping->file_offset;
+    if (inside >= mapping->size || mapping->size - inside < expected.size()) continue;
+    const Bytes held = process_.memory->read_some(mapping->start + inside, expected.size());
+    if (held.chars() == expected.chars()) return true;
+    if (held.size() == expected.size()) had = false;
+  }
+  return had;
 }
 
 std::optional<Input> MappedFile::find_original() const {
@@ -153,7 +169,10 @@ std::optional<Input> MappedFile::find_original() const {
       if (header == nullptr && candidate.path == recorded_path) return std::nullopt;
       return "it is neither an ELF nor a PE file";
     }
-    if (key.kind == BuildKey::Kind::none) return compare_contents(candidate.bytes);
+    if (key.kind == BuildKey::Kind::none) {
+      if (resembles(candidate.bytes).value_or(true)) return std::nullopt;
+      return "it is of another build: it differs from the pages in the dump";
+    }
     const BuildKey found = key_of(candidate.bytes);
     if (found.digits != key.digits) {
       return format("it is of another build (id {}, not {})", found.digits, key.digits);

@@ -23,6 +23,10 @@ class MappedFile {
 
   // The file of the same build, from disk or a server. Null if there is none.
   const Input* original() const;
+  // Whether the dump has an id or enough pages to tell that file from one of another build.
+  bool can_tell_build(Bytes original) const;
+  // Whether the file had these bytes at an offset. Nothing if the dump lacks them.
+  std::optional<bool> had_at(uint64_t file_offset, Bytes expected) const;
   // What the dump holds of it: laid out as the file is, or by address for a whole module.
   ModuleFile copy() const;
   // An ELF module as it lies in the dump, with its pointers relocated and its zeroed data filled.
@@ -32,7 +36,7 @@ class MappedFile {
   std::optional<Input> find_original() const;
   const Mapping* mapping_with_header() const;
   BuildKey recorded_key() const;
-  std::optional<std::string> compare_contents(Bytes candidate) const;
+  std::optional<bool> resembles(Bytes candidate) const;
 
   const Process& process_;
   Resolver& resolver_;

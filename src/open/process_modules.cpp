@@ -88,13 +88,38 @@ const Bundle* ProcessModules::bundle_in(const File& file) const {
 
 const LoadedModule* ProcessModules::module_in(File& file, const Bundle::Entry* entry) const {
   const auto [slot, is_new] = file.modules.try_emplace(entry != nullptr ? entry->offset : 0);
-  if (!is_new) return slot->second.get();
-  if (entry != nullptr) {
-    slot->second = LoadedModule::open({bundle_in(file)->read(*entry)}, true, environment());
-  } else {
-    slot->second = LoadedModule::open(file.mapped, environment());
-  }
+  if (is_new) slot->second = entry != nullptr ? open_entry(file, *entry) : open_file(file);
   return slot->second.get();
+}
+
+void ProcessModules::warn_unchecked(const Input& file) const {
+  diagnostics_.warn(file.path,
+                    "its build is unchecked, as the dump has no id for it: if the process ran "
+                    "another, names and lines are wrong");
+}
+
+std::unique_ptr<LoadedModule> ProcessModules::open_file(const File& file) const {
+  std::unique_ptr<LoadedModule> module = LoadedModule::open(file.mapped, environment());
+  if (module && module->is_original() && !file.mapped.can_tell_build(module->file().input.bytes)) {
+    warn_unchecked(module->file().input);
+  }
+  return module;
+}
+
+// A bundle's build id is its host's, which all programs for one runtime share. Each assembly has a
+// time stamp of its own in its headers.
+std::unique_ptr<LoadedModule> ProcessModules::open_entry(const File& file,
+                                                         const Bundle::Entry& entry) const {
+  constexpr uint64_t headers_size = 256;
+  const Bundle& bundle = *bundle_in(file);
+  const Input input = bundle.read(entry);
+  std::unique_ptr<LoadedModule> module = LoadedModule::open({input}, true, environment());
+  if (!module) return nullptr;
+  const auto is_same = file.mapped.had_at(entry.offset, input.bytes.clipped(0, headers_size));
+  if (!is_same) warn_unchecked(bundle.file());
+  if (is_same.value_or(true)) return module;
+  diagnostics_.warn(input.path, "not used: it is of another build than the one in the dump");
+  return nullptr;
 }
 
 ProcessModules::Place ProcessModules::place_of(ProcessAddress address) const {

@@ -58,6 +58,9 @@ class ProcessModules final : public Modules, private Memory {
   const Owner* owner_of(const Mapping* mapping) const;
   Place place_of(ProcessAddress address) const;
   const LoadedModule* module_in(File& file, const Bundle::Entry* entry) const;
+  std::unique_ptr<LoadedModule> open_file(const File& file) const;
+  std::unique_ptr<LoadedModule> open_entry(const File& file, const Bundle::Entry& entry) const;
+  void warn_unchecked(const Input& file) const;
   const LoadedModule* module_with_header(ProcessAddress header, std::string_view path) const;
   const Bundle* bundle_in(const File& file) const;
   std::optional<Input> find_loaded(std::string_view name) const;

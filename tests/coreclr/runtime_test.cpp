@@ -7,6 +7,7 @@
 #include "image/image.h"
 #include "image/source_map.h"
 #include "image/unwind_table.h"
+#include "support/paths.h"
 #include "support/run.h"
 
 namespace aotscope::test {
@@ -487,6 +488,33 @@ TEST(CoreClrNames, WithoutMetadataAreTokens) {
   clr.put(clr.module + 224, 0);
   EXPECT_EQ(clr.open()->method_name(MethodHandle(method)),
             format("Proxies!{:#010x}", clr.token_of("Pay")));
+}
+
+TEST(CoreClrNames, AreNotTakenFromAFileWhoseMetadataLiesOtherwise) {
+  const std::string file = read_file(fixture("r2r/il/Shop.dll"));
+  const Bytes bytes = Bytes(reinterpret_cast<const uint8_t*>(file.data()), file.size(), "file");
+  const uint64_t root = file.find("BSJB");
+  // A stream's offset and size come before its name, and the blobs are the last stream.
+  const uint64_t blobs = bytes.u32(file.find("#Blob") - 8);
+  const uint64_t size = blobs + bytes.u32(file.find("#Blob") - 4);
+  const auto is_used = [&](uint64_t root_at, uint64_t blobs_at, uint64_t total) {
+    FakeClr clr;
+    const uint64_t start = clr.get(clr.module + 224) + root_at;
+    const uint64_t reader = clr.allocate(1480);
+    clr.put(clr.module + 216, clr.words({0, 0, 0, reader}));
+    clr.put(reader + 1344, start + bytes.u32(file.find("#Strings") - 8));
+    clr.put(reader + 1376, start + blobs_at);
+    clr.put(reader + 1464, {start, total});
+    const MethodHandle method(clr.add_method(clr.add_type("Cart"), "Pay"));
+    const bool is_named = contains(clr.open()->method_name(method), "Cart.Pay");
+    EXPECT_EQ(clr.messages.size(), is_named ? 0 : 1);
+    return is_named;
+  };
+  EXPECT_TRUE(is_used(root, blobs, size));
+  EXPECT_FALSE(is_used(root + 4, blobs, size));
+  EXPECT_FALSE(is_used(root, blobs + 4, size));
+  EXPECT_FALSE(is_used(root, blobs, size + 4));
+  EXPECT_TRUE(is_used(root, blobs, 0));  // it is no reader of that class
 }
 
 TEST(CoreClrNames, TypesThatLoopOrExplodeAreNotExpanded) {

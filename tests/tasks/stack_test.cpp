@@ -3,6 +3,8 @@
 #include <random>
 
 #include <gtest/gtest.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/SHA256.h>
 
 #include "support/child.h"
 #include "support/core_builder.h"
@@ -137,6 +139,15 @@ TEST_F(SyntheticCore, NoChangedByteCrashesTheTask) {
   EXPECT_GT(walked, 300);
 }
 
+TEST_F(SyntheticCore, AFileThatOnlyItsNameMatchesIsSaidToBeUnchecked) {
+  const std::string assembly = test::read_file(test::fixture("r2r/il/Shop.dll"));
+  core.file(0x500000, 0x2000, 0, folder.add("Shop.dll", assembly));
+  add_thread(14, 0x501000, 1);
+  EXPECT_TRUE(contains(stack().err, "Shop.dll: its build is unchecked"));
+  core.memory(0x500000, assembly.substr(0, 0x1000));
+  EXPECT_FALSE(contains(stack().err, "Shop.dll"));
+}
+
 TEST(StackCommand, ExplainsWhatItCannotRead) {
   const test::ScratchFolder folder;
   const std::pair<std::vector<std::string>, std::string_view> cases[] = {
@@ -209,6 +220,33 @@ TEST_F(NativeProcess, ModuleOfAnotherBuildIsRefusedAndTheRightOneIsFoundById) {
   EXPECT_FALSE(contains(without.out, "descend"));
   const Outcome with = aotscope({"stack", core, "--json", "--sysroot", folder.path() + "/root"});
   EXPECT_TRUE(contains(names_of(faulted_thread(with), "native"), expected));
+}
+
+TEST_F(NativeProcess, BundleWithTheSameHostAndAnotherAssemblyIsRefused) {
+  REQUIRE_PROGRAM("cc");
+  constexpr uint64_t assembly_at = 1 << 20;
+  const std::string assembly = test::read_file(test::fixture("r2r/il/Shop.dll"));
+  std::string bundle =
+      test::read_file(compile("host", "-O1")) + words({assembly_at + assembly.size()});
+  bundle +=
+      llvm::toStringRef(llvm::SHA256::hash(llvm::arrayRefFromStringRef(".net core bundle\n")));
+  bundle.resize(assembly_at);
+  // A manifest of version 1, with one entry.
+  bundle += assembly + words({1}) + words({1}).substr(0, 4) + "\2id" +
+            words({assembly_at, assembly.size()}) + "\1\10Shop.dll";
+  const std::string path = folder.add("shop", bundle);
+  const auto warnings_with = [&](const std::string& headers) {
+    test::CoreBuilder core;
+    core.file(0x400000, 0x1000, 0, path).memory(0x400000, bundle.substr(0, 0x1000));
+    core.file(0x500000, 0x2000, assembly_at, path).memory(0x500000, headers);
+    return aotscope({"stack", folder.add("core", core.thread(1, 0x501000, 0x700000).build())}).err;
+  };
+  std::string headers = assembly.substr(0, 0x200);
+  EXPECT_FALSE(contains(warnings_with(headers), "build"));
+  EXPECT_TRUE(contains(warnings_with(""), "shop: its build is unchecked"));
+  const size_t time_stamp = headers.find("PE") + 8;
+  headers[time_stamp] ^= 1;
+  EXPECT_TRUE(contains(warnings_with(headers), "shop!Shop.dll: not used: it is of another build"));
 }
 
 class Bakery : public testing::Test {
@@ -321,6 +359,11 @@ TEST_F(Bakery, DumpsSayWhyItDied) {
   EXPECT_EQ(document["signal"].text(), "SIGSEGV");
   EXPECT_EQ(find_by_name(document["threads"].items().at(0)["frames"], "Main")["line"].number(),
             line_of("fault"));
+
+  EXPECT_FALSE(document.has("failure"));
+
+  const std::string failed = aotscope({"stack", crash(command, "fail")}).out;
+  EXPECT_TRUE(failed.substr(0, failed.find('\n')).ends_with(": fail fast: The oven is on fire"));
 
   const std::string text = aotscope({"stack", crash(command, "overflow")}).out;
   EXPECT_TRUE(contains(text.substr(0, text.find("Process")), "StackOverflowException"));

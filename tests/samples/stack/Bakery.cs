@@ -1,6 +1,6 @@
 // Parks a thread in each kind of frame, prints "ready", reads a line, and then does as it says:
-// "throw", "fault" or "overflow". The arguments THREADS DEPTH MEGABYTES add a crowd and a large heap.
-// Tests find a line by the comment at its end.
+// "throw", "fault", "overflow" or "fail". The arguments THREADS DEPTH MEGABYTES add a crowd and a
+// large heap. Tests find a line by the comment at its end.
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using static System.Runtime.CompilerServices.MethodImplOptions;
@@ -44,6 +44,7 @@ static unsafe class Program
             case "throw": TakeOrder("a dozen"); break;
             case "fault": strlen(0); break; // fault
             case "overflow": Rise(0); break;
+            case "fail": Environment.FailFast("The oven is on fire"); break;
         }
         GC.KeepAlive(flour);
     }
