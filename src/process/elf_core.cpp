@@ -18,7 +18,7 @@ std::string_view up_to_zero(Bytes field) {
 
 // Linux's numbers, whatever the host's are. These signals leave a core, as SIGTERM may under
 // .NET. Any other is only what a debugger had stopped the process at.
-std::optional<Fault> fault_of_signal(uint64_t thread, unsigned number) {
+std::optional<Crash> fault_of_signal(uint64_t thread, unsigned number) {
   struct Signal {
     unsigned number;
     const char* name;
@@ -36,7 +36,7 @@ std::optional<Fault> fault_of_signal(uint64_t thread, unsigned number) {
                                        {25, "SIGXFSZ", "file size limit"},
                                        {31, "SIGSYS", "bad system call"}};
   for (const Signal& signal : signals) {
-    if (signal.number == number) return Fault{thread, signal.name, signal.explanation};
+    if (signal.number == number) return Crash{thread, signal.name, signal.explanation};
   }
   return std::nullopt;
 }

@@ -15,7 +15,7 @@ namespace md = llvm::minidump;
 
 constexpr auto thread_names_stream = static_cast<md::StreamType>(24);
 
-Fault fault_of_exception(uint64_t thread, const md::Exception& exception) {
+Crash fault_of_exception(uint64_t thread, const md::Exception& exception) {
   struct Known {
     uint32_t code;
     const char* name;
@@ -34,7 +34,7 @@ Fault fault_of_exception(uint64_t thread, const md::Exception& exception) {
       {0xe0434352, "exception 0xe0434352", "managed exception"},
       {0xe06d7363, "exception 0xe06d7363", "C++ exception"}};
   const uint32_t code = exception.ExceptionCode;
-  Fault fault{thread, format("exception {:#x}", code)};
+  Crash fault{thread, format("exception {:#x}", code)};
   for (const Known& each : known) {
     if (each.code == code) fault = {thread, each.name, each.explanation};
   }

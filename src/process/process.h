@@ -33,7 +33,7 @@ struct Mapping {
 };
 
 // The signal or Windows exception for which a dump was written.
-struct Fault {
+struct Crash {
   uint64_t thread = 0;
   std::string name;         // "SIGSEGV", "EXCEPTION_ACCESS_VIOLATION"
   std::string explanation;  // "segmentation fault"; may be empty
@@ -51,7 +51,7 @@ struct Process {
   std::vector<OsThread> threads;
   std::vector<Mapping> mappings;  // by address, and apart
   std::string root;               // where this machine sees the process's root folder, if elsewhere
-  std::optional<Fault> fault;
+  std::optional<Crash> fault;
   // What the dump itself holds. Modules::memory adds what their files hold.
   std::shared_ptr<const Memory> memory;
 

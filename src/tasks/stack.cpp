@@ -51,7 +51,7 @@ class StackCollector final : private FrameVisitor {
   }
 
   Stacks name() && {
-    const std::optional<Fault>& fault = debuggee_.process().fault;
+    const std::optional<Crash>& fault = debuggee_.process().fault;
     for (ThreadStack& stack : stacks_.threads) {
       stack.crashed = fault && fault->thread == stack.os_id;
       if (const ManagedThread* managed = managed_thread(stack.os_id)) {

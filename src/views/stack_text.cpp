@@ -90,7 +90,7 @@ class TextWriter {
   }
 
   void write_summary() {
-    if (const std::optional<Fault>& fault = process_.fault) {
+    if (const std::optional<Crash>& fault = process_.fault) {
       out_ << palette_.fault << "Died of " << fault->name;
       if (!fault->explanation.empty()) out_ << " (" << fault->explanation << ')';
       if (fault->address) out_ << " at address " << Hex{fault->address->value};

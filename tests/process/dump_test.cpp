@@ -40,7 +40,7 @@ TEST_F(DumpTest, CoreGivesThreadsFilesAndTheFatalSignal) {
     EXPECT_EQ(registers.ip, At(0x4010));
     EXPECT_EQ(registers.sp(*process.cpu), At(0x9000));
     EXPECT_EQ(registers.get(process.cpu->frame_pointer), 0x9040);
-    const Fault fault = process.fault.value_or(Fault());
+    const Crash fault = process.fault.value_or(Crash());
     EXPECT_EQ(fault.thread, 71);
     EXPECT_EQ(fault.name, "SIGSEGV");
     EXPECT_EQ(fault.address, At(0x18));
@@ -156,8 +156,8 @@ TEST_F(DumpTest, MinidumpGivesTheFaultingContextModulesAndBothKindsOfMemory) {
   EXPECT_EQ(process.threads[0].name, "app");
   EXPECT_EQ(process.threads[0].registers.ip, At(0x40123));
   EXPECT_EQ(process.threads[0].registers.sp(*process.cpu), At(0x7000));
-  EXPECT_EQ(process.fault.value_or(Fault()).name, "EXCEPTION_ACCESS_VIOLATION");
-  EXPECT_EQ(process.fault.value_or(Fault()).address, At(0x20));
+  EXPECT_EQ(process.fault.value_or(Crash()).name, "EXCEPTION_ACCESS_VIOLATION");
+  EXPECT_EQ(process.fault.value_or(Crash()).address, At(0x20));
   EXPECT_EQ(process.mapping_at(At(0x42fff))->key.digits, "5F00AA013000");
   EXPECT_EQ(process.memory->read(At(0x7000), 5).chars(), "stack");
   EXPECT_EQ(process.memory->read(At(0x9000), 4).chars(), "four");
