@@ -21,6 +21,9 @@ using test::shop_sample;
 // It carries its PDB and its source.
 std::string sample_with_source() { return shop_sample("net10-linux-x64-embedded"); }
 
+// In Cart.Charge: cmp dword ptr [rdi + 8], 16.
+constexpr std::string_view length_check = "\x83\x7f\x08\x10";
+
 class Report : public testing::Test {
  protected:
   // Returns the page's URL.
@@ -160,8 +163,7 @@ TEST_F(Report, TwoBuildsShowTheirChangesAndMarkupInANameStaysText) {
   std::string edited = test::read_file(shop_sample());
   edited.replace(edited.find("CountFree"), 9, "</script>");
   edited.replace(edited.find("Reprice"), 7, "<img>\x1e\x04");
-  const size_t length_check = edited.find("\x83\x7f\x08\x10");  // cmp dword ptr [rdi + 8], 16
-  edited.at(length_check + 3) = 15;
+  edited.at(edited.find(length_check) + 3) = 15;
   Browser browser;
   browser.open(write_report({shop_sample(), folder.add("<img src=x>{{script}}.dll", edited)}));
   EXPECT_TRUE(browser.shows("h1", "<img src=x>{{script}}.dll"));
@@ -181,6 +183,25 @@ TEST_F(Report, TwoBuildsShowTheirChangesAndMarkupInANameStaysText) {
 
   browser.open(write_report({shop_sample(), shop_sample("net10-linux-arm64")}));
   EXPECT_TRUE(browser.shows("#totals", "Compared by size only"));
+  EXPECT_EQ(browser.faults(), std::vector<std::string>{});
+}
+
+TEST_F(Report, MethodsOfOneNameShareACellAndStayApartInLinks) {
+  REQUIRE_PROGRAM("chromium");
+  std::string namesakes = test::read_file(shop_sample());
+  namesakes.replace(namesakes.find("Greet"), 5, "Twin\0", 5);
+  namesakes.replace(namesakes.find("Charge"), 5, "Twin\0", 5);
+  std::string edited = namesakes;
+  edited.at(edited.find(length_check) + 3) = 15;
+  Browser browser;
+  browser.open(
+      write_report({folder.add("a/Shop.dll", namesakes), folder.add("b/Shop.dll", edited)}));
+  browser.click("#rows a", "Twin(string)");
+  browser.click(".title a", "full listing");
+  EXPECT_TRUE(browser.shows(".title", "2 methods have this name"));
+  EXPECT_TRUE(browser.shows(".row", "0x8], 0xf"));
+  browser.click(".cell.chosen", "Twin(string)");
+  EXPECT_TRUE(browser.shows(".row", "Hello"));
   EXPECT_EQ(browser.faults(), std::vector<std::string>{});
 }
 

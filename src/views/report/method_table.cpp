@@ -23,8 +23,8 @@ MethodTable::MethodTable(const std::shared_ptr<const Image>& file, Diagnostics& 
   }
   by_name_.reserve(entries_.size());
   for (uint32_t number = 0; number < entries_.size(); ++number) {
-    const auto [found, is_first] = by_name_.try_emplace(entries_[number].name, number);
-    if (!is_first) found->second.reset();
+    Namesakes& namesakes = by_name_[entries_[number].name];
+    if (namesakes.count++ == 0) namesakes.first = number;
   }
 }
 
@@ -34,10 +34,16 @@ std::optional<uint32_t> MethodTable::number_of(const Image& image, const Method&
   return first->second + static_cast<uint32_t>(&method - image.methods().data());
 }
 
+std::optional<uint32_t> MethodTable::first_named(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  if (found == by_name_.end()) return std::nullopt;
+  return found->second.first;
+}
+
 std::optional<uint32_t> MethodTable::named_by(const Image& image, const ListingLine& line) const {
   if (line.target.kind != Target::Kind::method) return std::nullopt;
   const auto found = by_name_.find(line.target.name);
-  if (found != by_name_.end() && found->second) return found->second;
+  if (found != by_name_.end() && found->second.count == 1) return found->second.first;
   if (line.instruction->hole != Hole::destination) return std::nullopt;
   const Rva destination(static_cast<uint64_t>(line.instruction.value));
   const uint32_t index = image.code_map().find(destination);

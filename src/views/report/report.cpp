@@ -29,8 +29,12 @@ constexpr SizeLevel map_levels[] = {SizeLevel::assembly, SizeLevel::name_space, 
                                     SizeLevel::method, SizeLevel::part};
 
 void write_tree(const SizeNode& node, size_t depth, const MethodTable& methods, Text& out) {
-  if (node.method != nullptr && depth > 0 && map_levels[depth - 1] == SizeLevel::method) {
-    if (const std::optional<uint32_t> number = methods.number_of(*node.image, *node.method)) {
+  if (node.bodies > 0 && depth > 0 && map_levels[depth - 1] == SizeLevel::method) {
+    // Methods of one name are one node, which opens the first. That one links to the others.
+    const std::optional<uint32_t> number = node.method != nullptr
+                                               ? methods.number_of(*node.image, *node.method)
+                                               : methods.first_named(node.name);
+    if (number) {
       out << '[' << *number << ',' << node.bytes << ']';
       return;
     }
@@ -44,13 +48,17 @@ void write_tree(const SizeNode& node, size_t depth, const MethodTable& methods, 
   out << ']';
 }
 
-void write_comparison(const FileDiff& diff, Text& out) {
+void write_comparison(const FileDiff& diff, const MethodTable& methods, Text& out) {
   out << R"({"oldBytes":)" << diff.old_size << R"(,"newBytes":)" << diff.new_size;
   write_name(diff.why_by_size, out << R"(,"whyBySize":)");
   write_array(diff.changes, out << R"(,"changes":)", [&](const MethodChange& change) {
     write_name(change.name, out << '[');
     out << R"(,")" << change_names[static_cast<size_t>(change.change)] << R"(",)"
-        << change.before.size() << ',' << change.after.size() << ']';
+        << change.before.size() << ',' << change.after.size();
+    if (const MethodVersion& after = change.after; after.method != nullptr) {
+      if (const auto number = methods.number_of(*after.image, *after.method)) out << ',' << *number;
+    }
+    out << ']';
   });
   out << '}';
 }
@@ -72,7 +80,7 @@ Text make_index(const Image& image, const MethodTable& methods, const FileDiff* 
     const SizeNode root = measure_size(image, map_levels, diagnostics, jobs);
     write_tree(root, 0, methods, out << R"(,"tree":)");
   });
-  if (diff != nullptr) write_comparison(*diff, out << R"(,"comparison":)");
+  if (diff != nullptr) write_comparison(*diff, methods, out << R"(,"comparison":)");
   return out;
 }
 

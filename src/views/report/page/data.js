@@ -18,7 +18,9 @@
  * @property {number} oldBytes
  * @property {number} newBytes
  * @property {string} whyBySize empty if the code was compared too
- * @property {[name: string, kind: string, oldSize: number, newSize: number][]} changes
+ * @property {Change[]} changes
+ *
+ * @typedef {[name: string, kind: string, oldSize: number, newSize: number, method?: number]} Change
  */
 
 /** @param {string} id */
@@ -81,6 +83,14 @@ class NamedLinks {
     const fields = { [this.field]: this.names[item] };
     if (this.copies[item] > 0) fields.copy = String(this.copies[item]);
     return linkTo({ ...fields, ...more });
+  }
+
+  /**
+   * The items with this one's name, itself among them.
+   * @param {number} item
+   */
+  namesakes(item) {
+    return [...this.names.keys()].filter((other) => this.names[other] === this.names[item]);
   }
 
   /**

@@ -30,6 +30,26 @@ function callerList(callers, links) {
   return details;
 }
 
+/**
+ * Links to the other methods of this one's name, if there are any.
+ * @param {number} method
+ * @param {NamedLinks} links
+ */
+function namesakeLinks(method, links) {
+  const mostShown = 100;
+  const namesakes = links.namesakes(method);
+  if (namesakes.length === 1) return [];
+  const numbers = namesakes
+    .slice(0, mostShown)
+    .map((other, place) =>
+      anchor(links.to(other), other === method ? "heading" : "method", String(place + 1)),
+    );
+  return [
+    `  ·  ${namesakes.length} methods have this name:`,
+    ...numbers.flatMap((link) => [" ", link]),
+  ];
+}
+
 function laneLegend() {
   const kinds = [
     ["", "reference"],
@@ -98,7 +118,7 @@ class ListingView {
     }
     const place = styledRuns(heading).at(-1)?.text.trim() ?? "";
     this.parts = [
-      detailHeading(name, place.replaceAll("  ", "  ·  ")),
+      detailHeading(name, place.replaceAll("  ", "  ·  "), ...namesakeLinks(method, links)),
       callerList(callers, links),
       listing,
     ];

@@ -13,7 +13,7 @@ class Page {
     byId("facts").append(...index.facts.map((fact) => element("span", "", fact)));
     byId("tabs").hidden = !index.comparison;
     this.plain = index.stacks === undefined ? sizeView(index) : stacksView(index.stacks);
-    this.changes = index.comparison && changesView(index, index.comparison);
+    this.changes = index.comparison && changesView(index, index.comparison, this.plain.links);
     this.view = this.plain;
 
     addEventListener("hashchange", () => this.follow().catch(showFailure));

@@ -141,8 +141,8 @@ class Treemap {
    */
   zoom(path, chosen) {
     const leastShare = 1 / 80;
-    const leaf = this.leaves.get(chosen);
-    this.chosen = chosen;
+    const leaf = this.leaves.get(chosen) ?? this.leaves.get(this.links.namesakes(chosen)[0]);
+    this.chosen = leaf?.item ?? chosen;
     this.zoomed = leaf?.parent ?? this.root;
     while (leaf && this.zoomed.parent && leaf.bytes >= this.zoomed.parent.bytes * leastShare) {
       this.zoomed = this.zoomed.parent;

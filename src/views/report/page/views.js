@@ -67,9 +67,10 @@ function growthFigure(bytes) {
 /**
  * @param {Index} index
  * @param {Comparison} comparison
+ * @param {NamedLinks} methodLinks
  * @returns {View}
  */
-function changesView(index, { oldBytes, newBytes, whyBySize, changes }) {
+function changesView(index, { oldBytes, newBytes, whyBySize, changes }, methodLinks) {
   const links = new NamedLinks(
     "change",
     changes.map(([name]) => name),
@@ -140,10 +141,10 @@ function changesView(index, { oldBytes, newBytes, whyBySize, changes }) {
     },
     async detail(item) {
       if (item < 0) return undefined;
-      const [name, kind, oldSize, newSize] = changes[item];
+      const [name, kind, oldSize, newSize, method] = changes[item];
       const facts = [`${kind}  ·  ${oldSize} → ${newSize} bytes  ·  `, growthFigure(growth[item])];
-      if (kind !== "removed")
-        facts.push("  ·  ", anchor(linkTo({ method: name }), "method", "full listing"));
+      if (method !== undefined)
+        facts.push("  ·  ", anchor(methodLinks.to(method), "method", "full listing"));
       if (whyBySize) return { parts: [detailHeading(name, ...facts)] };
       const code = element("div", "code");
       for (const line of (await readRecord(index, "change", item)).trimEnd().split("\n")) {
