@@ -20,7 +20,7 @@ using NameSet = std::unordered_set<std::string>;
 struct Summary {
   MethodVersion version;  // null if the method was not chosen, or can't be read
   std::string key;        // its stable name
-  uint64_t code = 0;      // a hash, or its size where only sizes are compared
+  uint64_t code = 0;      // its size, plus a hash unless only sizes are compared
 };
 
 // The images in a file that have code.
@@ -116,7 +116,7 @@ class Summariser {
             out[index] = {{&image, &method}, std::move(key), method.code_length()};
             if (by_size_) return;
             code.read(method);
-            out[index].code = code.hash();
+            out[index].code += code.hash();
           });
         }
         if (!options_.progress) continue;

@@ -91,6 +91,11 @@ void StableCode::read(const Method& method) {
     write(listing, listing.lines[index], pieces_[index]);
     end_line(method.address_at(listing.lines[index].offset));
   }
+  if (method.cold_size > 0) {
+    text_ << "; cold part at ";
+    write_label(listing.line_at(method.size));
+    end_line({});
+  }
   // Catching another type changes no instruction.
   image_.clauses(method, clauses_);
   for (const Clause& clause : clauses_) {

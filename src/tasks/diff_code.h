@@ -20,7 +20,7 @@ class StableCode {
   static constexpr char label_mark = '\x01';
 
   struct Line {
-    Rva address;  // 0 for a clause
+    Rva address;  // 0 for a comment
     uint32_t text_end = 0;
     uint32_t labels_end = 0;
   };

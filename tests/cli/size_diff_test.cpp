@@ -218,6 +218,12 @@ TEST(Diff, SeesThatACallLeadsElsewhereThoughItsBytesAreTheSame) {
                      {"Shop.Cart.Pay(string)", "changed"}}));
 }
 
+TEST(Diff, ComparesWhereTheColdPartStarts) {
+  const std::string split = fixture("r2r/net10-linux-x64-split/Split.dll");
+  EXPECT_TRUE(contains(aotscope({"diff", shop(), split, "InRange"}).out, "+; cold part at L"));
+  EXPECT_EQ(changes(split, split), Changes());
+}
+
 TEST(Diff, MatchesMethodsWhoseNamesRepeat) {
   const ScratchFolder folder;
   const std::string twins =
