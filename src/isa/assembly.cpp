@@ -71,7 +71,7 @@ RegisterName parse_x86_register(std::string_view name) {
                                                      "sp", "bp", "si", "di"};
   const uint8_t width = name.size() == 2 ? 2 : name[0] == 'r' ? 8 : name[0] == 'e' ? 4 : 1;
   const std::string_view word = name.substr(width >= 4 ? 1 : 0, 2);
-  for (Register number = 0; number < words.size(); ++number) {
+  for (Register number = 0; number < static_cast<Register>(words.size()); ++number) {
     if (word[0] != words[number][0]) continue;
     if (word[1] == words[number][1]) return {number, width};
     if (number < 4 && width == 2 && (word[1] == 'l' || word[1] == 'h')) return {number, 1};

@@ -166,14 +166,14 @@ NamedType Metadata::named_type(Handle type) const {
     } else if (at.kind == Kind::type_reference) {
       at = read_handle(cursor);
       named.nest.push_back(string_at(read_native_unsigned(cursor)));
-    } else if (named.nest.empty()) {
-      break;
-    } else if (at.kind == Kind::namespace_definition || at.kind == Kind::namespace_reference) {
+    } else if (!named.nest.empty() &&
+               (at.kind == Kind::namespace_definition || at.kind == Kind::namespace_reference)) {
       at = read_handle(cursor);
       const std::string_view part = string_at(read_native_unsigned(cursor));
       if (!part.empty() && !named.name_space.empty()) named.name_space.insert(0, 1, '.');
       named.name_space.insert(0, part);
-    } else if (at.kind == Kind::assembly_definition || at.kind == Kind::assembly_reference) {
+    } else if (!named.nest.empty() &&
+               (at.kind == Kind::assembly_definition || at.kind == Kind::assembly_reference)) {
       skip_fields(cursor, 1);  // flags
       named.assembly = string_at(read_native_unsigned(cursor));
       std::ranges::reverse(named.nest);

@@ -50,9 +50,7 @@ TEST(Trace, NamesAModulePlusAnOffset) {
                            "Shop+{:#x}@", "[12:00]Shop.dll+{:#x}@", "(7)Shop.dll+{:#x}@",
                            "E:Shop.dll+{:#x}@", "\x1b[1;31mShop.dll+{:#x}@\x1b[0m",
                            "#3 0x7f12 (/app/Shop.dll+{:#x})@\n", "./Shop.dll(+{:#x})@ [0x7f12]\n",
-                           "\xef\xbb\xbf"
-                           "C:\\app\\Shop.dll+{:#x}@",
-                           "in \"C:\\app\\Shop.dll+{:#x}@\""}) {
+                           "\uFEFFC:\\app\\Shop.dll+{:#x}@", "in \"C:\\app\\Shop.dll+{:#x}@\""}) {
     EXPECT_EQ(addition(format(fmt::runtime(form), pay_address(0x12))), in_pay()) << form;
   }
 }

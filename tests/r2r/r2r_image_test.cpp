@@ -51,8 +51,8 @@ TEST_P(EverySample, HasTheMethodsOfItsSource) {
            "Shop.Cart.<>c.<Total>b__3_0(Item)",
            "Shop.Shelf<__Canon>.Make(int)",
            "Shop.Shelf<int>.Row<byte>.Put<long>(int, List<byte>, long)",
-           "Shop.Stock.Shapes(ref int, out long, in Guid, int?, (string, bool), byte[][,], char*, "
-           "delegate*<int, void>, nuint, decimal)",
+           ("Shop.Stock.Shapes(ref int, out long, in Guid, int?, (string, bool), byte[][,], char*, "
+            "delegate*<int, void>, nuint, decimal)"),
        }) {
     EXPECT_TRUE(names.contains(name)) << name << " is not in " << testing::PrintToString(names);
   }

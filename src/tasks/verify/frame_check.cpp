@@ -79,7 +79,7 @@ class PrologRun {
                            : rules.return_address != entry_.return_address) {
       return format("the return address is not in {}", spelled(rules.return_address, subject_));
     }
-    for (Register number = 0; number < cpu_.registers.size(); ++number) {
+    for (Register number = 0; number < static_cast<Register>(cpu_.registers.size()); ++number) {
       const UnwindRule rule = rules.registers[number];
       if (rule.kind != Kind::unchanged) {
         if (finds(rule, number)) continue;

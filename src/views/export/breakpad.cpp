@@ -109,7 +109,7 @@ class CfiWriter {
     if (before == nullptr || before->return_address != rules.return_address) {
       write_rule(" .ra: ", rules.return_address);
     }
-    for (Register number = 0; number < cpu_.registers.size(); ++number) {
+    for (Register number = 0; number < static_cast<Register>(cpu_.registers.size()); ++number) {
       const UnwindRule rule = rules.registers[number];
       const UnwindRule last = before != nullptr ? before->registers[number] : UnwindRule{};
       if (rule == last || (!is_plain(rule) && !is_plain(last))) continue;

@@ -118,7 +118,7 @@ void write_changes(const FrameRules& before, const FrameRules& rules, const Cpu&
   }
   const UnwindRule unknown{UnwindRule::Kind::undefined};
   write_rule(return_address_column(cpu), has_cfa ? rules.return_address : unknown, cpu, out);
-  for (Register number = 0; number < cpu.dwarf_numbers.size(); ++number) {
+  for (Register number = 0; number < static_cast<Register>(cpu.dwarf_numbers.size()); ++number) {
     const UnwindRule rule = rules.registers[number];
     if (rule == before.registers[number] || number == cpu.link_register) continue;
     const bool is_cfa = number == cpu.stack_pointer && rule == UnwindRule{};
