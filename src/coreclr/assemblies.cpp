@@ -41,6 +41,17 @@ bool has_hole(Bytes metadata) {
   return !std::ranges::search_n(metadata.span(), shortest_hole, 0).empty();
 }
 
+// How far into the file of the image at `base` an address lies. A ReadyToRun file is mapped twice,
+// as it is and by sections, and its metadata may be read through either.
+std::optional<uint64_t> offset_in_file(const Process& process, ProcessAddress base,
+                                       ProcessAddress address) {
+  const Mapping* first = process.mapping_at(base);
+  const Mapping* holder = process.mapping_at(address);
+  if (first == nullptr || holder == nullptr || holder->path != first->path) return std::nullopt;
+  return holder->file_offset + (address - holder->start) - first->file_offset -
+         (base - first->start);
+}
+
 // A core from the kernel or gdb has no byte of an IL-only assembly, not even its MVID. The
 // runtime's reader still tells where the metadata and its heaps lay, and most edits of the source
 // move one.
@@ -55,8 +66,9 @@ bool is_another_build(const Instance& clr, ProcessAddress module, ProcessAddress
   const ProcessAddress root = clr.pointer_or_null(reader + at.root);
   const ProcessAddress blobs = clr.pointer_or_null(reader + at.blobs);
   const uint32_t size = clr.memory.try_get<uint32_t>(reader + at.size).value_or(0);
+  const std::optional<uint64_t> root_offset = offset_in_file(clr.process, base, root);
   // A debugger or a profiler may have put a reader of another class in its place.
-  if (!root.within(base, UINT32_MAX) || !blobs.within(root, size) ||
+  if (!root_offset || !blobs.within(root, size) ||
       !clr.pointer_or_null(reader + at.strings).within(root, size)) {
     return false;
   }
@@ -65,7 +77,7 @@ bool is_another_build(const Instance& clr, ProcessAddress module, ProcessAddress
                           assembly.input().bytes.data();
   const uint64_t blobs_offset =
       assembly.metadata().blob_at(0).data() - assembly.input().bytes.data() - offset;
-  const bool lies_alike = root - base == offset || root - base == directory.rva;
+  const bool lies_alike = root_offset == offset || root - base == directory.rva;
   return !lies_alike || size != directory.size || blobs - root != blobs_offset;
 }
 
@@ -102,9 +114,10 @@ void Assemblies::open(Entry& entry) const {
     if (file != nullptr) entry.assembly = open_assembly(*file);
     if (entry.assembly && is_another_build(clr_, entry.module, origin.base, *entry.assembly)) {
       entry.assembly.reset();
+      if (refuse_file_) refuse_file_(origin.base);
       clr_.environment.diagnostics.warn(
           file->input.path,
-          "it is of another build, since the runtime had its metadata laid out "
+          "not used: it is of another build, since the runtime had its metadata laid out "
           "otherwise; supply the right one with --symbols");
     }
   } catch (const Error& error) {

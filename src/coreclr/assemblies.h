@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -20,7 +21,11 @@ class Assemblies final : public clr::ModuleSet {
   // Stands for no module, and has an empty file name.
   static constexpr uint32_t none = 0;
 
-  explicit Assemblies(const Instance& clr) : clr_(clr), entries_(1) {}
+  // Takes the address of an image whose file is of another build. May be empty.
+  using RefuseFile = std::function<void(ProcessAddress)>;
+
+  Assemblies(const Instance& clr, RefuseFile refuse_file)
+      : clr_(clr), refuse_file_(std::move(refuse_file)), entries_(1) {}
 
   // Takes the address of the runtime's Module.
   uint32_t index_of(ProcessAddress module) const;
@@ -45,6 +50,7 @@ class Assemblies final : public clr::ModuleSet {
   void open(Entry& entry) const;
 
   const Instance& clr_;
+  RefuseFile refuse_file_;
   mutable std::deque<Entry> entries_;
   mutable std::unordered_map<uint64_t, uint32_t> indices_;
 };

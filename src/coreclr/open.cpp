@@ -38,7 +38,8 @@ bool starts_with_any(std::string_view text, std::span<const std::string_view> pr
 
 class CoreClr final : public Runtime {
  public:
-  explicit CoreClr(Instance clr) : clr_(std::move(clr)) {}
+  CoreClr(Instance clr, Assemblies::RefuseFile refuse_file)
+      : clr_(std::move(clr)), assemblies_(clr_, std::move(refuse_file)) {}
 
   std::optional<Code> code_at(ProcessAddress address) const override {
     return code_.code_at(address);
@@ -93,7 +94,7 @@ class CoreClr final : public Runtime {
 
  private:
   Instance clr_;
-  Assemblies assemblies_{clr_};
+  Assemblies assemblies_;
   Names names_{clr_, assemblies_};
   CodeHeaps code_{clr_, assemblies_, names_};
 };
@@ -101,10 +102,10 @@ class CoreClr final : public Runtime {
 }  // namespace
 
 std::unique_ptr<Runtime> open_runtime(const Process& process, const Modules& modules,
-                                      Environment environment) {
+                                      Environment environment, Assemblies::RefuseFile refuse_file) {
   try {
     std::optional<Instance> clr = locate(process, modules, environment);
-    return clr ? std::make_unique<CoreClr>(std::move(*clr)) : nullptr;
+    return clr ? std::make_unique<CoreClr>(std::move(*clr), std::move(refuse_file)) : nullptr;
   } catch (const Error& error) {
     environment.diagnostics.warn(
         process.path,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "image/resolver.h"
@@ -9,9 +10,11 @@
 
 namespace aotscope::coreclr {
 
-// Null if the process has no CoreCLR, or one that cannot be read, which is a warning. All three
-// arguments must outlive the result.
+// Null if the process has no CoreCLR, or one that cannot be read, which is a warning. The first
+// three arguments must outlive the result. `refuse_file` is told the address of each assembly whose
+// file proves to be of another build.
 std::unique_ptr<Runtime> open_runtime(const Process& process, const Modules& modules,
-                                      Environment environment);
+                                      Environment environment,
+                                      std::function<void(ProcessAddress)> refuse_file = {});
 
 }  // namespace aotscope::coreclr

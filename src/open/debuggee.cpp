@@ -45,7 +45,8 @@ std::unique_ptr<Debuggee> Debuggee::open_dump(const Input& input, Environment en
 }
 
 std::unique_ptr<Debuggee> Debuggee::open_live(unsigned pid, Environment environment) {
-  auto live = naming(format("process {}", pid), [&] { return std::make_unique<LiveProcess>(pid); });
+  auto live = naming(format("process {}", pid),
+                     [&] { return std::make_unique<LiveProcess>(pid, environment.diagnostics); });
   return std::make_unique<Debuggee>(std::move(live), environment);
 }
 
@@ -60,7 +61,9 @@ Debuggee::Debuggee(std::unique_ptr<LiveProcess> live, Environment environment)
 }
 
 void Debuggee::open_runtime() {
-  runtime_ = coreclr::open_runtime(process(), modules_, modules_.environment());
+  runtime_ = coreclr::open_runtime(process(), modules_, modules_.environment(),
+                                   [this](ProcessAddress header) { modules_.refuse_file(header); });
+  modules_.check_files_with(runtime_.get());
   if (!runtime_) runtime_ = nativeaot::open_runtime(process(), modules_, modules_.environment());
 }
 

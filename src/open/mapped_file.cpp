@@ -8,6 +8,7 @@
 #include "base/limits.h"
 #include "container/elf.h"
 #include "container/pe.h"
+#include "open/fixed_bytes.h"
 
 namespace aotscope {
 namespace {
@@ -112,13 +113,56 @@ BuildKey MappedFile::recorded_key() const {
   }
 }
 
+// Nothing if all that the dump holds of them is equal, but too little to tell builds apart.
+std::optional<bool> MappedFile::has_fixed_bytes(Bytes candidate,
+                                                std::span<const Bytes> fixed) const {
+  constexpr uint64_t fewest_bytes = 4096;
+  const auto start_of = [&](Bytes part) -> uint64_t { return part.data() - candidate.data(); };
+  const auto end_of = [&](Bytes part) { return start_of(part) + part.size(); };
+  const auto is_set = [](uint8_t byte) { return byte != 0; };
+  bool differs = false;
+  uint64_t evidence = 0;
+  const auto compare_page = [&](uint64_t offset, Bytes page) {
+    // gdb writes zeros for what it cannot read.
+    if (std::ranges::none_of(page.span(), is_set)) return;
+    for (auto part = std::ranges::upper_bound(fixed, offset, {}, end_of);
+         part != fixed.end() && start_of(*part) < offset + page.size(); ++part) {
+      const uint64_t start = std::max(offset, start_of(*part));
+      const Bytes held = page.clipped(start - offset, end_of(*part) - start);
+      differs |= held.chars() != candidate.slice(start, held.size()).chars();
+      if (evidence < fewest_bytes) evidence += std::ranges::count_if(held.span(), is_set);
+    }
+  };
+  // A dump may list any number of mappings of the same bytes.
+  const uint64_t most_bytes = 8 * candidate.size();
+  uint64_t seen = 0;
+  for (const Mapping* mapping : mappings_) {
+    if (differs || seen > most_bytes) break;
+    const uint64_t size = candidate.clipped(mapping->file_offset, mapping->size).size();
+    seen += for_each_held(*process_.memory, mapping->start, size, [&](uint64_t at, Bytes piece) {
+      for (uint64_t page = 0; page < piece.size(); page += page_size) {
+        compare_page(mapping->file_offset + at + page, piece.clipped(page, page_size));
+      }
+    });
+  }
+  if (differs) return false;
+  if (evidence < fewest_bytes) return std::nullopt;
+  return true;
+}
+
 // For a dump without the module's id: gdb and the kernel leave out PE headers, and qemu some ELF
-// ones. They do keep pages that the process wrote to, in which most words are still the file's. A
-// relocated pointer keeps its offset in the page. Nothing if there are too few words to tell.
+// ones. They do keep the mappings that the process wrote to. An assembly is compared exactly.
+// Native code may write anywhere in its data, but most words are still the file's, and a relocated
+// pointer keeps its offset in the page. Nothing if there is too little to tell.
 std::optional<bool> MappedFile::resembles(Bytes candidate) const {
   constexpr uint64_t sample_size = 64 << 10;
   constexpr uint64_t fewest_words = 64;
   if (first().whole_module) return std::nullopt;
+  try {
+    if (const auto fixed = fixed_bytes_of(candidate)) return has_fixed_bytes(candidate, *fixed);
+  } catch (const Error&) {
+    return std::nullopt;  // the damage is reported once the file is opened
+  }
   uint64_t compared = 0;
   uint64_t alike = 0;
   for (const Mapping* mapping : mappings_) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,7 @@ class MappedFile {
   const Mapping* mapping_with_header() const;
   BuildKey recorded_key() const;
   std::optional<bool> resembles(Bytes candidate) const;
+  std::optional<bool> has_fixed_bytes(Bytes candidate, std::span<const Bytes> fixed) const;
 
   const Process& process_;
   Resolver& resolver_;

@@ -89,7 +89,11 @@ const Bundle* ProcessModules::bundle_in(const File& file) const {
 const LoadedModule* ProcessModules::module_in(File& file, const Bundle::Entry* entry) const {
   const auto [slot, is_new] = file.modules.try_emplace(entry != nullptr ? entry->offset : 0);
   if (is_new) slot->second = entry != nullptr ? open_entry(file, *entry) : open_file(file);
-  return slot->second.get();
+  return refused_.contains(slot->second.get()) ? nullptr : slot->second.get();
+}
+
+void ProcessModules::refuse_file(ProcessAddress header) {
+  if (const LoadedModule* module = place_of(header).module) refused_.insert(module);
 }
 
 void ProcessModules::warn_unchecked(const Input& file) const {
@@ -142,6 +146,20 @@ ProcessModules::Place ProcessModules::place_of(ProcessAddress address) const {
 }
 
 std::optional<Code> ProcessModules::code_at(ProcessAddress address) const {
+  const std::optional<Code> code = unchecked_code_at(address);
+  if (!code || !code->managed || runtime_ == nullptr ||
+      !process_.memory->piece_at(code->base, 1).empty()) {
+    return code;
+  }
+  try {
+    runtime_->code_at(address);
+  } catch (const Error&) {
+    // Runtime structures that cannot be read say nothing against the file.
+  }
+  return place_of(address).module != nullptr ? code : std::nullopt;
+}
+
+std::optional<Code> ProcessModules::unchecked_code_at(ProcessAddress address) const {
   const auto [module, offset] = place_of(address);
   if (module == nullptr) return std::nullopt;
   const std::optional<Rva> inside = process_.mapping_at(address)->whole_module
@@ -194,7 +212,10 @@ std::optional<Input> ProcessModules::find_loaded(std::string_view name) const {
   for (File& file : files_) {
     if (file_name(file.mapped.first().path) == name) {
       const Input* original = file.mapped.original();
-      if (original != nullptr) return *original;
+      const auto opened = file.modules.find(0);
+      const bool is_refused =
+          opened != file.modules.end() && refused_.contains(opened->second.get());
+      if (original != nullptr && !is_refused) return *original;
     }
     const Bundle* bundle = file.bundle.ready() ? bundle_in(file) : nullptr;
     if (bundle == nullptr) continue;

@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <set>
 
 #include "container/bundle.h"
 #include "open/dump_resolver.h"
@@ -31,6 +32,11 @@ class ProcessModules final : public Modules, private Memory {
   Environment environment() const { return {resolver_, diagnostics_}; }
   std::vector<MissingFile> missing_files() const { return resolver_.missing(); }
 
+  // From now on the file of the module at `header` counts as missing.
+  void refuse_file(ProcessAddress header);
+  // Is asked about precompiled code whose file no id has proved, and may then refuse that file.
+  void check_files_with(const CodeSource* runtime) { runtime_ = runtime; }
+
  private:
   struct File {
     File(const Process& process, Resolver& resolver, const Mapping& first)
@@ -57,6 +63,7 @@ class ProcessModules final : public Modules, private Memory {
   Bytes piece_at(ProcessAddress address, uint64_t wanted) const override;
   const Owner* owner_of(const Mapping* mapping) const;
   Place place_of(ProcessAddress address) const;
+  std::optional<Code> unchecked_code_at(ProcessAddress address) const;
   const LoadedModule* module_in(File& file, const Bundle::Entry* entry) const;
   std::unique_ptr<LoadedModule> open_file(const File& file) const;
   std::unique_ptr<LoadedModule> open_entry(const File& file, const Bundle::Entry& entry) const;
@@ -72,6 +79,8 @@ class ProcessModules final : public Modules, private Memory {
   std::vector<Owner> owners_;  // for each mapping
   std::vector<Module> list_;
   mutable std::map<ProcessAddress, std::unique_ptr<LoadedModule>> found_in_memory_;
+  std::set<const LoadedModule*> refused_;
+  const CodeSource* runtime_ = nullptr;
 };
 
 }  // namespace aotscope

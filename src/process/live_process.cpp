@@ -82,8 +82,9 @@ const Cpu& cpu_of_program(unsigned pid) {
 
 }  // namespace
 
-LiveProcess::LiveProcess(unsigned pid)
+LiveProcess::LiveProcess(unsigned pid, Diagnostics& diagnostics)
     : pid_(pid),
+      diagnostics_(diagnostics),
       memory_(std::make_shared<LiveMemory>(pid)),
       process_{.path = format("process {}", pid),
                .kind = "live",
@@ -145,10 +146,12 @@ void LiveProcess::while_stopped(const std::function<void()>& read) {
 
   for (const int id : list_threads(pid_)) identity_of(static_cast<uint64_t>(id));
   std::exception_ptr failure;
+  std::vector<int> refused;
   std::thread([&] {
     const auto start = std::chrono::steady_clock::now();
     try {
       const ThreadStop stop(pid_);
+      refused = stop.refused();
       memory_->forget();
       process_.threads = stop.threads(*process_.cpu);
       for (OsThread& thread : process_.threads) {
@@ -165,6 +168,17 @@ void LiveProcess::while_stopped(const std::function<void()>& read) {
         std::chrono::steady_clock::now() - start);
   }).join();
   if (failure) std::rethrow_exception(failure);
+  for (const int thread : refused) warn_of_refusal(thread);
+}
+
+void LiveProcess::warn_of_refusal(int thread) {
+  // The kernel also refuses a thread that is ending, which has no stack to miss.
+  const std::string status = read_proc_file(format("/proc/{}/task/{}/status", pid_, thread));
+  const llvm::StringRef state = llvm::StringRef(status).split("\nState:\t").second;
+  if (state.empty() || state.starts_with("Z") || state.starts_with("X")) return;
+  diagnostics_.warn(process_.path, format("thread {} is left out, as it may not be traced: a "
+                                          "debugger or strace may have it already",
+                                          identity_of(static_cast<uint64_t>(thread)).own_id));
 }
 
 const LiveProcess::Identity& LiveProcess::identity_of(uint64_t thread) {

@@ -35,17 +35,17 @@ bool ThreadStop::seize_new_threads(unsigned pid) {
   std::set<int> ids = list_threads(pid);
   for (const Thread& thread : threads_) ids.erase(thread.id);
   const size_t before = threads_.size();
-  bool refused = false;
+  refused_.clear();
   for (const int id : ids) {
     if (::ptrace(PTRACE_SEIZE, id, nullptr, nullptr) != 0) {
-      refused |= errno == EPERM;
+      if (errno == EPERM) refused_.push_back(id);
       continue;
     }
     threads_.push_back({id});
     ::ptrace(PTRACE_INTERRUPT, id, nullptr, nullptr);
   }
   if (!threads_.empty()) return threads_.size() > before;
-  if (!refused) throw_unusable("process {} has ended", pid);
+  if (refused_.empty()) throw_unusable("process {} has ended", pid);
   throw_unusable(
       "process {} may not be traced: a debugger has it already, or this needs CAP_SYS_PTRACE", pid);
 }

@@ -22,6 +22,8 @@ class ThreadStop {
 
   // A thread that is stuck in the kernel has no registers.
   std::vector<OsThread> threads(const Cpu& cpu) const;
+  // The ids of those that may not be traced, and so still run.
+  const std::vector<int>& refused() const { return refused_; }
 
  private:
   struct Thread {
@@ -37,6 +39,7 @@ class ThreadStop {
   void resume();
 
   std::vector<Thread> threads_;
+  std::vector<int> refused_;
 };
 
 }  // namespace aotscope

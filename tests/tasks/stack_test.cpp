@@ -1,11 +1,16 @@
 #include <algorithm>
 #include <csignal>
 #include <random>
+#include <thread>
 
 #include <gtest/gtest.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/SHA256.h>
+#include <sys/ptrace.h>
 
+#include "clr/assembly.h"
+#include "open/file_finder.h"
+#include "process/thread_stop.h"
 #include "support/child.h"
 #include "support/core_builder.h"
 #include "support/paths.h"
@@ -148,6 +153,39 @@ TEST_F(SyntheticCore, AFileThatOnlyItsNameMatchesIsSaidToBeUnchecked) {
   EXPECT_FALSE(contains(stack().err, "Shop.dll"));
 }
 
+// As gdb and the kernel write it: only the mapping of the data is there, and the process has
+// changed every relocated field in it.
+TEST_F(SyntheticCore, AnAssemblyWithoutHeadersIsComparedByteForByte) {
+  const std::string assembly = test::read_file(test::fixture("r2r/net10-linux-x64/Shop.dll"));
+  const Input input = Input::adopt("Shop.dll", {assembly.begin(), assembly.end()});
+  const PeFile pe(input.bytes);
+  const Bytes data = std::ranges::find(pe.memory().segments(), ".data", &Segment::name)->bytes;
+  std::vector<PeFile::BaseRelocation> relocations;
+  pe.read_base_relocations(relocations);
+  ASSERT_FALSE(relocations.empty());
+  std::string loaded = assembly;
+  for (const auto& field : relocations)
+    loaded[pe.memory().try_from(field.address).file_offset() + 4] ^= 0x7f;
+
+  core.file(0x500000, 0x100000, 0, folder.add("Shop.dll", assembly));
+  add_thread(14, 0x501000, 1);
+  const test::CoreBuilder without_pages = core;
+  const auto warnings_with = [&](uint64_t offset, uint64_t size) {
+    core = without_pages;
+    core.memory(0x500000 + offset, loaded.substr(offset, size));
+    return stack().err;
+  };
+  const uint64_t data_at = data.file_offset();
+  const uint64_t code_at = data_at - 0x200;
+  EXPECT_FALSE(contains(warnings_with(0x1000, assembly.size()), "build"));
+  EXPECT_TRUE(contains(warnings_with(data_at, 600), "Shop.dll: its build is unchecked"));
+  for (const uint64_t changed : {code_at, data_at + data.size() - 1}) {
+    loaded[changed] ^= 1;
+    EXPECT_TRUE(contains(warnings_with(0x1000, assembly.size()), "it is of another build"));
+    loaded[changed] ^= 1;
+  }
+}
+
 TEST(StackCommand, ExplainsWhatItCannotRead) {
   const test::ScratchFolder folder;
   const std::pair<std::vector<std::string>, std::string_view> cases[] = {
@@ -198,6 +236,23 @@ TEST_F(NativeProcess, IsWalkedThroughItsAlternateStackAndThenGoesOn) {
   EXPECT_NE(aotscope({"stack", "--pid", child.pid(), "-o", "/dev/full"}).status, 0);
   child.write_line("still running");
   EXPECT_EQ(child.read_line(), "still running");
+}
+
+TEST_F(NativeProcess, AThreadThatAnotherTracerHasIsNamedInAWarning) {
+  REQUIRE_PROGRAM("cc");
+  Child child({compile("signals", "-O1")});
+  ASSERT_EQ(child.read_line(), "ready");
+  child.await_sleep();
+  std::set<int> others = list_threads(std::stoi(child.pid()));
+  others.erase(std::stoi(child.pid()));
+  ASSERT_EQ(others.size(), 1);
+  // The kernel lets go of the thread when its tracer ends.
+  std::thread([&] {
+    ASSERT_EQ(::ptrace(PTRACE_SEIZE, *others.begin(), nullptr, nullptr), 0);
+    const Outcome outcome = aotscope({"stack", "--pid", child.pid(), "--json"});
+    EXPECT_EQ(Json::parse(outcome.out)["threads"].items().size(), 1);
+    EXPECT_TRUE(contains(outcome.err, format("thread {} is left out", *others.begin())));
+  }).join();
 }
 
 TEST_F(NativeProcess, ModuleOfAnotherBuildIsRefusedAndTheRightOneIsFoundById) {
@@ -339,6 +394,39 @@ TEST_F(Bakery, IsReadWhileItRuns) {
   EXPECT_EQ(find_by_name(document["threads"].items().at(0)["frames"], "Main")["line"].number(),
             line_of("read"));
   EXPECT_TRUE(contains(aotscope({"stack", "--pid", child.pid()}).out, "3 threads: "));
+}
+
+TEST_F(Bakery, CodeOfAFileThatTheRuntimeContradictsIsNotUsed) {
+  REQUIRE_PROGRAM("dotnet");
+  REQUIRE_PROGRAM("gdb");
+  const std::string core = folder.path() + "/core";
+  {
+    Child child(build(), {"DOTNET_GCHeapHardLimit=4000000", "DOTNET_EnableWriteXorExecute=0",
+                          "MALLOC_ARENA_MAX=1"});
+    ASSERT_EQ(child.read_line(), "ready");
+    child.await_sleep();
+    test::run({"gdb", "-nx", "-batch", "-readnever", "-p", child.pid(), "-ex", "gcore " + core});
+  }
+  const Outcome right = aotscope({"stack", core});
+  EXPECT_TRUE(contains(right.out, "System.Console.ReadLine"));
+  EXPECT_FALSE(contains(right.err, "another build"));
+
+  Diagnostics diagnostics;
+  FileFinder finder({}, diagnostics);
+  const auto debuggee = Debuggee::open_dump(core, {finder, diagnostics});
+  const std::string path =
+      std::ranges::find_if(debuggee->modules().list(), [](const Module& module) {
+        return module.path.ends_with("/System.Console.dll");
+      })->path;
+  // The CLI header, with the size of the metadata, lies in a page that the core lacks.
+  const clr::Assembly assembly(Input::map(path));
+  const Bytes header = assembly.pe().directory_bytes(PeFile::Directory::cli_header, "CLI header");
+  std::string changed = test::read_file(path);
+  changed[header.file_offset() + 12] ^= 1;
+  folder.add("other/System.Console.dll", changed);
+  const Outcome wrong = aotscope({"stack", core, "--symbols", folder.path() + "/other"});
+  EXPECT_TRUE(contains(wrong.err, "System.Console.dll: not used: it is of another build"));
+  EXPECT_FALSE(contains(wrong.out, "System.Console.ReadLine"));
 }
 
 TEST_F(Bakery, DumpsSayWhyItDied) {
