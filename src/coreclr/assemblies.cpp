@@ -47,6 +47,7 @@ std::optional<uint64_t> offset_in_file(const Process& process, ProcessAddress ba
                                        ProcessAddress address) {
   const Mapping* first = process.mapping_at(base);
   const Mapping* holder = process.mapping_at(address);
+  if (first == nullptr && address.within(base, UINT32_MAX)) return address - base;
   if (first == nullptr || holder == nullptr || holder->path != first->path) return std::nullopt;
   return holder->file_offset + (address - holder->start) - first->file_offset -
          (base - first->start);
