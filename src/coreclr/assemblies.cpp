@@ -5,6 +5,9 @@
 namespace aotscope::coreclr {
 namespace {
 
+// Offsets in the runtime's PEAssembly and PEImageLayout.
+enum : uint64_t { assembly_image = 8, layout_base = 8, layout_size = 16 };
+
 struct Origin {
   ProcessAddress base;  // of the image, be it flat or mapped
   std::string path;     // empty if it came from a bundle or from memory
@@ -16,7 +19,7 @@ Origin origin_of(const Instance& clr, ProcessAddress module) {
     return {clr.pointer_or_null(module + at.base),
             clr.utf16_at(clr.pointer_or_null(module + at.path))};
   }
-  enum : uint64_t { assembly_image = 8, image_path = 16, image_layout = 120, layout_base = 8 };
+  enum : uint64_t { image_path = 16, image_layout = 120 };
   const auto field = [&](ProcessAddress object, uint64_t offset) {
     return object ? clr.pointer_or_null(object + offset) : ProcessAddress();
   };
@@ -53,9 +56,24 @@ std::optional<uint64_t> offset_in_file(const Process& process, ProcessAddress ba
          (base - first->start);
 }
 
+// The runtime keeps two layouts of an image side by side: the file as it is, and what it runs.
+// Nothing unless both are found where they should be.
+std::optional<uint32_t> noted_file_size(const Instance& clr, ProcessAddress pe_assembly,
+                                        ProcessAddress base) {
+  const uint64_t image_layouts = clr.layout.module.pe_assembly ? 112 : 120;
+  const ProcessAddress layouts = clr.pointer_or_null(pe_assembly + assembly_image) + image_layouts;
+  const ProcessAddress flat = clr.pointer_or_null(layouts);
+  const ProcessAddress loaded = clr.pointer_or_null(layouts + pointer_size);
+  if (clr.pointer_or_null(loaded + layout_base) != base ||
+      offset_in_file(clr.process, base, clr.pointer_or_null(flat + layout_base)) != 0) {
+    return std::nullopt;
+  }
+  return clr.memory.try_get<uint32_t>(flat + layout_size);
+}
+
 // A core from the kernel or gdb has no byte of an IL-only assembly, not even its MVID. The
 // runtime's reader still tells where the metadata and its heaps lay, and most edits of the source
-// move one.
+// move one. A rebuild of the same source may still change the file's size.
 bool is_another_build(const Instance& clr, ProcessAddress module, ProcessAddress base,
                       const clr::Assembly& assembly) {
   if (!clr.process.memory->piece_at(base, 1).empty()) return false;  // its id was compared
@@ -63,6 +81,8 @@ bool is_another_build(const Instance& clr, ProcessAddress module, ProcessAddress
   const Layout::MetadataReader& at = clr.layout.reader;
   const ProcessAddress pe_assembly =
       clr.pointer_or_null(module + in_module.pe_assembly.value_or(in_module.base - pointer_size));
+  const std::optional<uint32_t> file_size = noted_file_size(clr, pe_assembly, base);
+  if (file_size && *file_size != assembly.input().bytes.size()) return true;
   const ProcessAddress reader = clr.pointer_or_null(pe_assembly + at.in_pe_assembly);
   const ProcessAddress root = clr.pointer_or_null(reader + at.root);
   const ProcessAddress blobs = clr.pointer_or_null(reader + at.blobs);
@@ -118,8 +138,8 @@ void Assemblies::open(Entry& entry) const {
       if (refuse_file_) refuse_file_(origin.base);
       clr_.environment.diagnostics.warn(
           file->input.path,
-          "not used: it is of another build, since the runtime had its metadata laid out "
-          "otherwise; supply the right one with --symbols");
+          "not used: it is of another build, since the runtime noted another size or "
+          "layout of it; supply the right one with --symbols");
     }
   } catch (const Error& error) {
     if (file == nullptr || !file->partial) {

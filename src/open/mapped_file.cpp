@@ -116,7 +116,7 @@ BuildKey MappedFile::recorded_key() const {
 // Nothing if all that the dump holds of them is equal, but too little to tell builds apart.
 std::optional<bool> MappedFile::has_fixed_bytes(Bytes candidate,
                                                 std::span<const Bytes> fixed) const {
-  constexpr uint64_t fewest_bytes = 4096;
+  constexpr uint64_t fewest_bytes = 1024;
   const auto start_of = [&](Bytes part) -> uint64_t { return part.data() - candidate.data(); };
   const auto end_of = [&](Bytes part) { return start_of(part) + part.size(); };
   const auto is_set = [](uint8_t byte) { return byte != 0; };

@@ -423,10 +423,12 @@ TEST_F(Bakery, CodeOfAFileThatTheRuntimeContradictsIsNotUsed) {
   const Bytes header = assembly.pe().directory_bytes(PeFile::Directory::cli_header, "CLI header");
   std::string changed = test::read_file(path);
   changed[header.file_offset() + 12] ^= 1;
-  folder.add("other/System.Console.dll", changed);
-  const Outcome wrong = aotscope({"stack", core, "--symbols", folder.path() + "/other"});
-  EXPECT_TRUE(contains(wrong.err, "System.Console.dll: not used: it is of another build"));
-  EXPECT_FALSE(contains(wrong.out, "System.Console.ReadLine"));
+  for (const std::string& other : {changed, test::read_file(path) + "longer"}) {
+    folder.add("other/System.Console.dll", other);
+    const Outcome wrong = aotscope({"stack", core, "--symbols", folder.path() + "/other"});
+    EXPECT_TRUE(contains(wrong.err, "System.Console.dll: not used: it is of another build"));
+    EXPECT_FALSE(contains(wrong.out, "System.Console.ReadLine"));
+  }
 }
 
 TEST_F(Bakery, DumpsSayWhyItDied) {
