@@ -10,7 +10,10 @@ namespace aotscope::r2r {
 EntryPoints::EntryPoints(const ImageFile& file, const Modules& modules,
                          const RuntimeFunctions& functions,
                          const std::function<const Imports&()>& imports)
-    : file_(file), modules_(modules), functions_(functions), entries_(functions.hot_count()) {
+    : file_(file),
+      modules_(modules),
+      functions_(functions),
+      entries_(functions.hot_count(), &arena_) {
   for (uint32_t function = 0; function < entries_.size(); ++function) {
     entries_[function].function = function;
   }

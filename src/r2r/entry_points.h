@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/large_pages.h"
 #include "r2r/imports.h"
 #include "r2r/runtime_functions.h"
 
@@ -55,7 +56,8 @@ class EntryPoints {
   const Modules& modules_;
   const RuntimeFunctions& functions_;
   Bytes instances_;
-  std::vector<EntryPoint> entries_;
+  LargePageArena arena_;
+  std::pmr::vector<EntryPoint> entries_;
   uint32_t count_ = 0;
 };
 

@@ -207,6 +207,8 @@ Target R2rImage::target_at(Rva address) const {
 }
 
 Target R2rImage::method_target(Rva address) const {
+  const std::optional<uint32_t> function = functions().last_from(address);
+  if (!function || functions().start(*function) != address) return {};
   const std::optional<Method> method = method_at(address);
   if (!method || method->address != address) return {};
   const NameCache& names = method_names_.get([&] { return NameCache(functions().size()); });
