@@ -151,11 +151,9 @@ std::optional<Code> ProcessModules::code_at(ProcessAddress address) const {
       !process_.memory->piece_at(code->base, 1).empty()) {
     return code;
   }
-  try {
-    runtime_->code_at(address);
-  } catch (const Error&) {
-    // Runtime structures that cannot be read say nothing against the file.
-  }
+  // Asking the runtime checks the file. Structures that cannot be read say nothing against it.
+  Diagnostics unheard;
+  unheard.attempt({}, [&] { runtime_->code_at(address); });
   return place_of(address).module != nullptr ? code : std::nullopt;
 }
 
