@@ -183,8 +183,9 @@ void R2rImage::variables(const Method& method, std::vector<Variable>& out) const
       variable.kind = Variable::Kind::unknown;
       variable.name = format("var{}", variable.index);
     }
+    return;
   }
-  if (out.empty() || metadata == nullptr) return;
+  if (out.empty()) return;
   clr::name_variables(*metadata, entry.token, out);
 
   const IlSymbols* symbols = modules_.symbols(entry.module);

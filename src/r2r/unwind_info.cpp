@@ -62,12 +62,10 @@ UnwindHeader read_unwind_header(Bytes unwind, const clr::GcInfoFormat& format) {
     return {.function_length = unwind.u32(0), .gc_info_offset = x86_length_size};
   }
   const WindowsUnwindHeader windows = read_windows_unwind_header(format.arch, unwind);
-  const auto end = static_cast<uint32_t>(align_up(windows.size, 4));
-  UnwindHeader header{.function_length = windows.function_length,
-                      .gc_info_offset = end + 4,
-                      .chained = windows.chained};
-  if (!windows.chained) header.personality_offset = end;
-  return header;
+  const auto personality = static_cast<uint32_t>(align_up(windows.size, 4));
+  return {.function_length = windows.function_length,
+          .gc_info_offset = personality + 4,
+          .chained = windows.chained};
 }
 
 void read_layout(const Image& image, const clr::GcInfoFormat& format,

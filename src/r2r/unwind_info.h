@@ -24,10 +24,9 @@ namespace aotscope::r2r {
 
 // What one read of a runtime function's unwind data tells. Offsets count from its start.
 struct UnwindHeader {
-  std::optional<uint32_t> function_length;     // x64 has it in the runtime function instead
-  std::optional<uint32_t> personality_offset;  // none on x86, or if chained
-  uint32_t gc_info_offset = 0;                 // only a main body has GC info there
-  bool chained = false;                        // a cold part that runs in another function's frame
+  std::optional<uint32_t> function_length;  // x64 has it in the runtime function instead
+  uint32_t gc_info_offset = 0;              // only a main body has GC info there
+  bool chained = false;                     // a cold part that runs in another function's frame
 };
 
 UnwindHeader read_unwind_header(Bytes unwind, const clr::GcInfoFormat& format);
